@@ -1,0 +1,101 @@
+//! Finds a table's header among its titles and comments, and with it the delimiter and the layout.
+
+use hostintel_model::Locator;
+
+use super::{Head, SAMPLE_LINES};
+use crate::Format;
+use crate::formats::{LAYOUTS, native};
+use crate::input::Line;
+use crate::layout::Layout;
+use crate::syntax::Row;
+use crate::syntax::table::Header;
+
+/// Tab comes first: it is the safest choice for a table of one column, whose URLs may hold any of the others.
+pub const DELIMITERS: [u8; 4] = [b'\t', b',', b';', b'|'];
+
+const BANNERS: [(&str, Format); 4] = [
+    ("ThreatFox IOCs", Format::ThreatFox),
+    ("abuse.ch URLhaus", Format::Urlhaus),
+    ("abuse.ch Feodo Tracker", Format::Feodo),
+    ("abuse.ch SSL", Format::Sslbl),
+];
+
+struct Candidate {
+    header: Header,
+    known_columns: usize,
+    is_comment: bool,
+}
+
+pub fn find_header(head: &Head, wanted: Option<Format>) -> Option<Header> {
+    let says = |words: &str| head.banner().any(|line| line.contains(words));
+    let named = BANNERS.iter().find(|(words, _)| says(words)).map(|&(_, format)| format);
+    let first_row = head.sample().next().map(|line| line.text);
+    let (mut best, mut data_lines): (Option<Candidate>, usize) = (None, 0);
+    let last_line = head.sample().nth(SAMPLE_LINES - 1).map_or(u64::MAX, |line| line.number);
+    for line in head.lines().take_while(|line| line.number <= last_line) {
+        for candidate in DELIMITERS.into_iter().filter_map(|delimiter| candidate(line, delimiter, wanted.or(named))) {
+            // One familiar word proves little in a comment, or below what may be the first entry of a list.
+            let is_plausible = if candidate.is_comment {
+                let delimiter = char::from(candidate.header.delimiter);
+                data_lines == 0 && candidate.known_columns > 1 && first_row.is_none_or(|row| row.contains(delimiter))
+            } else {
+                data_lines == 0 || candidate.known_columns > 1
+            };
+            if is_plausible && best.as_ref().is_none_or(|best| candidate.strength() > best.strength()) {
+                best = Some(candidate);
+            }
+        }
+        data_lines += usize::from(starts_with_host(line.text));
+        // A title may look like a host, as a file name does. Two such lines are data.
+        if data_lines > 1 {
+            break;
+        }
+    }
+    let promises_trailer = named == Some(Format::ThreatFox) && says("Last updated");
+    best.map(|best| Header { promises_trailer, ..best.header })
+}
+
+impl Candidate {
+    fn strength(&self) -> (bool, usize, usize) {
+        (self.known_columns > 1 && !self.is_comment, self.known_columns, self.header.names.len())
+    }
+}
+
+fn candidate(line: Line, delimiter: u8, expected: Option<Format>) -> Option<Candidate> {
+    let commented = line.text.trim_start_matches(' ').strip_prefix('#');
+    let mut row = Row::default();
+    row.split(commented.unwrap_or(line.text), delimiter).ok()?;
+    let names: Vec<&str> = row.cells().collect();
+    let layout = layout(&names, expected)?;
+    let known_columns = names.iter().filter(|name| layout.knows(name)).count();
+    // `domain,a.example,malware` is a row, although two of its cells could name columns.
+    if known_columns < 3 && names.iter().any(|name| Locator::parse(name).is_ok()) {
+        return None;
+    }
+    let names = names.into_iter().map(str::to_owned).collect();
+    let header = Header { layout, line: line.number, delimiter, names, promises_trailer: false };
+    Some(Candidate { header, known_columns, is_comment: commented.is_some() })
+}
+
+fn layout(names: &[&str], expected: Option<Format>) -> Option<&'static Layout> {
+    if let Some(expected) = expected {
+        return LAYOUTS.into_iter().find(|layout| layout.format == expected && layout.has_host_in(names));
+    }
+    let layout = LAYOUTS.into_iter().find(|layout| layout.has_signature_in(names))?;
+    // Our own format may leave its time and source to flags, and then looks much like a vendor's table.
+    let ours = &native::LAYOUT;
+    let is_ours = layout.format == Format::Csv
+        && ours.has_host_in(names)
+        && names.iter().filter(|name| ours.knows(name)).count() > 1
+        && names.iter().all(|name| ours.knows(name) || !layout.knows(name) || is_remark(name));
+    Some(if is_ours { ours } else { layout })
+}
+
+fn is_remark(name: &str) -> bool {
+    crate::layout::has_name(&["comment", "note", "notes"], name)
+}
+
+fn starts_with_host(line: &str) -> bool {
+    let first = line.split(['\t', ',', ';', '|', ' ', '"']).find(|cell| !cell.is_empty());
+    first.is_some_and(|cell| Locator::parse(cell).is_ok())
+}

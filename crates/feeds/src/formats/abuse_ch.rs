@@ -1,0 +1,40 @@
+//! The JSON wrappers that ThreatFox and URLhaus share: an API reply, an export keyed by id, or a bare record.
+
+use crate::ReadError;
+use crate::layout::Layout;
+use crate::record::Record;
+use crate::syntax::Json;
+
+pub fn is_export_key(key: &str) -> bool {
+    !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// Reads one outermost object, and visits each record under `list_key` or an id. Returns the object's own fields,
+/// and whether it is itself a record rather than a wrapper.
+pub fn read_object(
+    json: &mut Json,
+    layout: &'static Layout,
+    list_key: &str,
+    mut visit: impl FnMut(&Record) -> Result<(), ReadError>,
+) -> Result<(Record, bool), ReadError> {
+    let mut is_wrapper = false;
+    let outer = json.record_and(layout.fields, |json, key| {
+        if key == "query_status" {
+            is_wrapper = true;
+            // Failures come under HTTP 200, so any word but these is one.
+            return match &*json.scalar()? {
+                "ok" | "no_result" | "no_results" => Ok(()),
+                status => Err(ReadError::provider(status)),
+            };
+        }
+        // With no result, a sentence stands in place of the list.
+        if (key == list_key || is_export_key(key)) && json.is_at_container()? {
+            is_wrapper = true;
+            return json.for_each_record(layout.fields, &mut visit);
+        }
+        json.skip()
+    })?;
+    let [host] = outer.cells_present();
+    let is_record = !is_wrapper || host.is_some();
+    Ok((outer, is_record))
+}

@@ -1,0 +1,42 @@
+//! Feodo Tracker's botnet controllers, as CSV under its old or new header, or as JSON.
+
+use hostintel_model::{FeedType, Label, Locator};
+
+use crate::entry::{Draft, Entry, Fault};
+use crate::layout::{Field, Kind, Layout};
+use crate::record::Record;
+use crate::{Format, values};
+
+pub static LAYOUT: Layout = Layout {
+    format: Format::Feodo,
+    // The JSON's `hostname` is reverse DNS, often a hoster's own name, and is left alone.
+    fields: &[
+        Field(Kind::Text, &["dst_ip", "ip_address"]),
+        Field(Kind::Scalar, &["dst_port", "port"]),
+        Field(Kind::Time, &["first_seen"]),
+        Field(Kind::Time, &["last_online"]),
+        Field(Kind::Text, &["malware"]),
+    ],
+    signatures: &[
+        &["dst_ip", "c2_status"],
+        &["dst_ip", "last_online"],
+        &["dst_ip", "malware"],
+        &["ip_address", "last_online"],
+        &["ip_address", "port", "status", "malware"],
+    ],
+    vetoes: &["src_ip"],
+    unnamed_column: None,
+    read,
+};
+
+fn read(record: &Record, draft: &mut Draft) -> Result<(), Fault> {
+    let [address, port, first_seen, last_online, malware] = record.cells();
+    let bare = Entry::with_port(Locator::parse(address)?, values::port(port)?);
+    draft.add(Entry {
+        first_seen: draft.time(first_seen)?,
+        last_seen: draft.time(last_online)?,
+        feed_type: Some(FeedType::C2),
+        label: Label::family(malware)?,
+        ..bare
+    })
+}

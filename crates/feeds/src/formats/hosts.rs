@@ -1,0 +1,35 @@
+//! Hosts files, which block a name by pointing it at nowhere.
+
+use std::net::{IpAddr, Ipv4Addr};
+
+use hostintel_model::{HostError, Locator, LocatorError};
+
+use crate::entry::{Draft, Entry, Fault};
+use crate::syntax::is_comment;
+
+/// The address and the names, if the line has that form. An address followed by a count is a plain entry.
+pub fn split(line: &str) -> Option<(IpAddr, &str)> {
+    let (address, rest) = line.split_once(char::is_whitespace)?;
+    let address = match address.split('%').next()? {
+        "0" => Ipv4Addr::UNSPECIFIED.into(),
+        without_zone => without_zone.parse().ok()?,
+    };
+    let names = rest.split('#').next()?.trim();
+    (!is_comment(names.trim_start_matches(|c: char| c.is_ascii_digit()))).then_some((address, names))
+}
+
+pub fn read(address: IpAddr, names: &str, draft: &mut Draft) -> Result<(), Fault> {
+    // Any other address makes the line a real mapping, which says that the name should work.
+    if !address.is_unspecified() && !address.is_loopback() {
+        return Err(Fault::Skip);
+    }
+    for name in names.split_whitespace() {
+        match Locator::parse(name) {
+            // The preamble of every hosts file: `localhost`, `ip6-loopback`, `0.0.0.0 0.0.0.0`.
+            Err(LocatorError::Host(HostError::OneLabel)) => {}
+            Ok(own) if matches!(own.host.as_str(), "localhost.localdomain" | "0.0.0.0") => {}
+            locator => draft.add(Entry::new(locator?))?,
+        }
+    }
+    Ok(())
+}

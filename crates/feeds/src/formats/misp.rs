@@ -1,0 +1,218 @@
+//! MISP events: from a feed, an export or a search. Each attribute is one record.
+//!
+//! An event's tags, and an object's `deleted`, may come after the attributes that they govern. So attributes wait for
+//! the end of their object, and then of their event.
+
+use hostintel_model::{Catalogue, FeedType, Label, Locator, Marks, Port, Time};
+use serde::{Deserialize, Serialize};
+
+use super::misp_feed::is_uuid;
+use crate::driver::Driver;
+use crate::entry::{Draft, Entry, Fault};
+use crate::layout::{Field, Kind, same_letters};
+use crate::record::Record;
+use crate::spool::Spool;
+use crate::syntax::{Json, Texts};
+use crate::{ReadError, values};
+
+/// An object has the first four too.
+const FIELDS: &[Field] = &[
+    Field(Kind::Scalar, &["deleted"]),
+    Field(Kind::Time, &["timestamp"]),
+    Field(Kind::Time, &["first_seen"]),
+    Field(Kind::Time, &["last_seen"]),
+    Field(Kind::Text, &["type"]),
+    Field(Kind::Scalar, &["value"]),
+    Field(Kind::Scalar, &["to_ids"]),
+    Field(Kind::Text, &["category"]),
+    Field(Kind::Text, &["object_relation"]),
+];
+const EVENT: &[Field] = &[Field(Kind::Time, &["timestamp"]), Field(Kind::Time, &["date"])];
+const HOST_TYPES: [&str; 6] = ["domain", "hostname", "ip-dst", "ip-src", "url", "onion-address"];
+const PORT_TYPES: [&str; 3] = ["hostname|port", "ip-dst|port", "ip-src|port"];
+
+#[derive(Serialize, Deserialize)]
+struct Attribute {
+    record: Record,
+    tags: Tags,
+    object: Option<Record>,
+    /// The one destination port that its object names.
+    port: Option<Port>,
+}
+
+/// What we take from a list of tags.
+#[derive(Default, Serialize, Deserialize)]
+struct Tags {
+    is_restricted: bool,
+    /// One spelling for each family.
+    families: Vec<String>,
+}
+
+pub fn read_document(json: &mut Json, driver: &mut Driver) -> Result<(), ReadError> {
+    json.for_each_root(|json| read_event(json, driver))
+}
+
+/// Reads an event, or a wrapper around events.
+fn read_event(json: &mut Json, driver: &mut Driver) -> Result<(), ReadError> {
+    let (mut attributes, mut tags) = (Spool::new(), Texts::default());
+    let event = json.record_and(EVENT, |json, key| match key {
+        "Event" | "response" => json.for_each_element(|json| read_event(json, driver)),
+        "Tag" => json.gather("name", &mut tags),
+        "Attribute" => json.for_each_element(|json| match read_attribute(json, driver)? {
+            attribute if attribute.is_about_hosts() => attributes.push(&attribute),
+            other => driver.take(other.record.line, |_| Ok(())),
+        }),
+        "Object" => json.for_each_element(|json| read_object(json, driver, &mut attributes)),
+        // A manifest lists events, and holds none.
+        _ if is_uuid(key) => {
+            driver.skip(json.line()?);
+            json.skip()
+        }
+        _ => json.skip(),
+    })?;
+    if let Err(fault) = event.sound() {
+        driver.take(event.line, |_| Err(fault))?;
+    }
+    let tags = Tags::new(&tags, &driver.options().catalogue);
+    attributes.drain(|attribute| driver.take(attribute.record.line, |draft| attribute.read(&event, &tags, draft)))
+}
+
+fn read_object(json: &mut Json, driver: &mut Driver, attributes: &mut Spool<Attribute>) -> Result<(), ReadError> {
+    let (mut members, mut port, mut ports) = (Spool::new(), None, 0);
+    let object = json.record_and(FIELDS, |json, key| match key {
+        "Attribute" => json.for_each_element(|json| {
+            let attribute = read_attribute(json, driver)?;
+            if let Some(named) = attribute.destination_port() {
+                (port, ports) = (Some(named), ports + 1_u64);
+            }
+            if attribute.is_about_hosts() {
+                return members.push(&attribute);
+            }
+            driver.skip(attribute.record.line);
+            Ok(())
+        }),
+        _ => json.skip(),
+    })?;
+    let port = port.filter(|_| ports == 1);
+    members.drain(|attribute| attributes.push(&Attribute { object: Some(object.clone()), port, ..attribute }))
+}
+
+fn read_attribute(json: &mut Json, driver: &Driver) -> Result<Attribute, ReadError> {
+    let mut tags = Texts::default();
+    let record = json.record_and(FIELDS, |json, key| match key {
+        "Tag" => json.gather("name", &mut tags),
+        // A search for attributes puts the event inside each.
+        "Event" => json.enter("Tag", |json| json.gather("name", &mut tags)),
+        _ => json.skip(),
+    })?;
+    Ok(Attribute { record, tags: Tags::new(&tags, &driver.options().catalogue), object: None, port: None })
+}
+
+impl Attribute {
+    fn kind(&self) -> String {
+        let [_, _, _, _, kind] = self.record.cells();
+        kind.to_ascii_lowercase()
+    }
+
+    /// One with no type may be, and goes on to be rejected.
+    fn is_about_hosts(&self) -> bool {
+        let kind = &*self.kind();
+        HOST_TYPES.contains(&kind) || PORT_TYPES.contains(&kind) || matches!(kind, "domain|ip" | "")
+    }
+
+    fn destination_port(&self) -> Option<Port> {
+        let [deleted, _, _, _, kind, value, _, _, relation] = self.record.cells();
+        let is_live = values::flag("deleted", deleted) != Ok(Some(true));
+        values::port(value).ok()?.filter(|_| is_live && kind == "port" && matches!(relation, "port" | "dst-port"))
+    }
+
+    fn read(&self, event: &Record, event_tags: &Tags, draft: &mut Draft) -> Result<(), Fault> {
+        let [deleted, timestamp, first_seen, last_seen, _, value, to_ids, category] = self.record.sound()?.cells();
+        let object = self.object.as_ref().map(Record::sound).transpose()?;
+        let [object_deleted, object_timestamp, object_first_seen, object_last_seen] =
+            object.map_or([""; 4], Record::cells);
+        let [event_timestamp, event_date] = event.cells();
+        let is_object_deleted = values::flag("deleted", object_deleted)? == Some(true);
+        let is_retraction = is_object_deleted || values::flag("deleted", deleted)? == Some(true);
+        if !is_retraction && values::flag("to_ids", to_ids)? != Some(true) {
+            return Err(Fault::Skip);
+        }
+        let locators = self.locators(value)?;
+        let mut edited = first_given(draft, &[timestamp, object_timestamp, event_timestamp])?;
+        if is_object_deleted {
+            edited = edited.max(first_given(draft, &[object_timestamp, event_timestamp])?);
+        }
+        let last_seen = first_given(draft, &[last_seen, object_last_seen])?;
+        let first_seen = match first_given(draft, &[first_seen, object_first_seen])?.or(last_seen) {
+            // The time of the last edit is a poor date for a sighting, but is the only one that most attributes have.
+            None => first_given(draft, &[timestamp, object_timestamp, event_date, event_timestamp])?,
+            seen => seen,
+        };
+        let label = match (&self.tags.families[..], &event_tags.families[..]) {
+            ([family], _) | ([], [family]) => Label::family(family)?,
+            // An event about several families does not say which host is whose.
+            (own, _) => draft.tags(&own.join(",")),
+        };
+        locators.into_iter().try_for_each(|locator| {
+            draft.add(Entry {
+                first_seen,
+                last_seen,
+                feed_type: same_letters(category, "Payload delivery").then_some(FeedType::Distribution),
+                label: label.clone(),
+                marks: Marks { restricted: self.tags.is_restricted || event_tags.is_restricted, ..Marks::default() },
+                edited,
+                is_retraction,
+                ..Entry::new(Locator { port: locator.port.or(self.port), ..locator })
+            })
+        })
+    }
+
+    fn locators(&self, value: &str) -> Result<Vec<Locator>, Fault> {
+        let halves = || value.split_once('|').ok_or_else(|| Fault::reject("value has no '|', although its type has"));
+        match &*self.kind() {
+            "" => Err(Fault::reject("type is missing")),
+            "domain|ip" => {
+                let (name, address) = halves()?;
+                Ok(vec![Locator::parse(name)?, Locator::parse(address)?])
+            }
+            kind if PORT_TYPES.contains(&kind) => {
+                let (host, port) = halves()?;
+                Ok(vec![Locator { port: values::port(port.trim())?, ..Locator::parse(host)? }])
+            }
+            _ => Ok(vec![values::indicator(value)?]),
+        }
+    }
+}
+
+/// The time in the first cell that has one. MISP writes a time that was never set as 0.
+fn first_given(draft: &Draft, cells: &[&str]) -> Result<Option<Time>, Fault> {
+    draft.time(cells.iter().find(|cell| !matches!(**cell, "" | "0")).unwrap_or(&""))
+}
+
+impl Tags {
+    /// More than this names no family in particular.
+    const MAX_FAMILIES: usize = 16;
+
+    fn new(names: &Texts, catalogue: &Catalogue) -> Self {
+        let mut tags = Self::default();
+        for (_, name) in &names.items {
+            tags.is_restricted |= values::has_restricted_marking(name);
+            let Some(family) = family_in(name, catalogue) else { continue };
+            let is_new = tags.families.iter().all(|known| catalogue.resolve(known) != catalogue.resolve(family));
+            if is_new && tags.families.len() < Self::MAX_FAMILIES {
+                tags.families.push(family.to_owned());
+            }
+        }
+        tags
+    }
+}
+
+/// A Malpedia tag names a family. A plain tag, or one from a galaxy of malware, does if the catalogue knows it.
+fn family_in<'a>(tag: &'a str, catalogue: &Catalogue) -> Option<&'a str> {
+    const GALAXIES: [&str; 8] = ["malware", "ransomware", "stealer", "rat", "botnet", "banker", "backdoor", "tool"];
+    let (galaxy, value) = tag.split_once('=').unwrap_or(("", tag));
+    // Galaxies write `Mirai (ELF)` and `Emotet - S0367`.
+    let name = value.trim_matches('"').split(" (").next()?.split(" - ").next()?;
+    let is_known = || (galaxy.is_empty() || values::has_word(galaxy, &GALAXIES)) && catalogue.known(name).is_some();
+    (galaxy == "misp-galaxy:malpedia" || is_known()).then_some(name)
+}

@@ -1,0 +1,73 @@
+//! The two files of a MISP feed's folder that are not events: `manifest.json` and `hashes.csv`.
+
+use std::io::Read;
+
+use hostintel_model::Time;
+
+use super::list;
+use crate::driver::Driver;
+use crate::input::{Rewindable, Text};
+use crate::limits::MAX_DEFINITIONS;
+use crate::syntax::{Json, is_web_page};
+use crate::{Format, ReadError, values};
+
+/// One event of a feed.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ManifestEntry {
+    /// Only hexadecimal digits and hyphens, so it is safe to make a path of.
+    pub uuid: String,
+    /// When the event last changed.
+    pub timestamp: Time,
+}
+
+/// The events that a manifest lists, in its order. A key that is not a UUID, or has no timestamp, refuses the whole.
+pub fn read_manifest(input: &mut dyn Read) -> Result<Vec<ManifestEntry>, ReadError> {
+    let mut input = Rewindable::decoding(input)?.rewound()?;
+    let mut text = Text::new(&mut input);
+    if is_web_page(&String::from_utf8_lossy(text.peek(256)?)) {
+        return Err(ReadError::WebPage);
+    }
+    let mut json = Json::new(&mut text);
+    if !json.next_root()? {
+        return Err(ReadError::Empty);
+    }
+    let mut entries = Vec::new();
+    // PHP writes an empty map as `[]`.
+    json.for_each_element(|json| {
+        if !json.is_at_object()? {
+            return Err(ReadError::NotFormat(Format::Misp));
+        }
+        json.for_each_member(|json, uuid| {
+            let mut seconds = None;
+            json.enter("timestamp", |json| json.scalar().map(|text| seconds = values::whole_number(&text)))?;
+            let timestamp = seconds.and_then(|seconds| Time::from_unix(seconds).ok()).filter(|_| is_uuid(uuid));
+            let timestamp = timestamp.ok_or(ReadError::NotFormat(Format::Misp))?;
+            if entries.len() == MAX_DEFINITIONS {
+                return Err(ReadError::TooMany { what: "events", limit: MAX_DEFINITIONS });
+            }
+            entries.push(ManifestEntry { uuid: uuid.to_owned(), timestamp });
+            Ok(())
+        })
+    })?;
+    if json.next_root()? { Err(ReadError::NotFormat(Format::Misp)) } else { Ok(entries) }
+}
+
+pub fn is_uuid(text: &str) -> bool {
+    let fits =
+        |(at, byte): (usize, u8)| if matches!(at, 8 | 13 | 18 | 23) { byte == b'-' } else { byte.is_ascii_hexdigit() };
+    text.len() == 36 && text.bytes().enumerate().all(fits)
+}
+
+/// A line of `hashes.csv`: the MD5 of a value, and the event that has it.
+pub fn is_hash_line(line: &str) -> bool {
+    line.trim().split_once(',').is_some_and(|(hash, event)| {
+        hash.len() == 32 && hash.bytes().all(|byte| byte.is_ascii_hexdigit()) && is_uuid(event)
+    })
+}
+
+pub fn read_hashes(text: &mut Text, driver: &mut Driver) -> Result<(), ReadError> {
+    list::for_each_line(text, |number, _| {
+        driver.skip(number);
+        Ok(())
+    })
+}

@@ -1,0 +1,95 @@
+//! What Triage and CAPE reports share: addresses out of malware configurations, dated by the sample that held them.
+//!
+//! Each address is one record. The sample may be described after them, so they wait for the end of the report.
+
+use hostintel_model::{FeedType, Label, Locator, Marks, Port};
+use serde::{Deserialize, Serialize};
+
+use crate::driver::Driver;
+use crate::entry::{Entry, Fault};
+use crate::spool::Spool;
+use crate::syntax::Texts;
+use crate::{ReadError, values};
+
+/// The addresses of one configuration or dropper.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Finding {
+    pub line: u64,
+    pub family: String,
+    pub is_dropper: bool,
+    /// Each with its line.
+    pub addresses: Vec<(u64, String)>,
+    /// The ports that the configuration lists apart, for the addresses that have none.
+    pub ports: Vec<Port>,
+    /// Addresses that were left out as not the malware's own.
+    pub left_out: usize,
+}
+
+/// Texts as the report has them. Any may be empty.
+#[derive(Default)]
+pub struct Sample {
+    pub time: String,
+    pub sha256: String,
+    pub is_restricted: bool,
+}
+
+impl Finding {
+    /// Adds the addresses, but for those at which the malware only signs in to send out what it stole.
+    pub fn add(&mut self, addresses: Texts, is_login: impl Fn(&str) -> bool) {
+        for (line, address) in addresses.items {
+            if is_login(&address) {
+                self.left_out += 1;
+            } else {
+                self.addresses.push((line, address));
+            }
+        }
+    }
+}
+
+/// Whether an address is a mail server, or an account on another server that is not a web site. These are usually
+/// a hacked company's or a provider's own.
+pub fn is_mail_or_account(address: &str) -> bool {
+    let scheme = address.split_once("://").map_or("", |(scheme, _)| scheme.trim()).to_ascii_lowercase();
+    // The password is not escaped, so the `@` may come after a `/`.
+    scheme.starts_with("smtp") || address.contains('@') && !matches!(&*scheme, "" | "http" | "https" | "hxxp" | "hxxps")
+}
+
+pub fn report(line: u64, sample: &Sample, findings: Spool<Finding>, driver: &mut Driver) -> Result<(), ReadError> {
+    let mut is_empty = true;
+    findings.drain(|finding| {
+        is_empty = false;
+        for _ in 0..finding.left_out.max(usize::from(finding.addresses.is_empty())) {
+            driver.skip(finding.line);
+        }
+        finding.addresses.iter().try_for_each(|(line, address)| {
+            driver.take(*line, |draft| {
+                // Extractors emit strings that they failed to decode. That is no fault of the report.
+                let locator = Locator::parse(address).map_err(|_| Fault::Skip)?;
+                let is_port_apart = !finding.ports.is_empty() && !states_port(address, &locator);
+                let entry = Entry {
+                    first_seen: draft.time(&sample.time)?,
+                    feed_type: Some(if finding.is_dropper { FeedType::Distribution } else { FeedType::C2 }),
+                    label: Label::family(&finding.family)?,
+                    sha256: values::optional(&sample.sha256)?,
+                    marks: Marks { restricted: sample.is_restricted, ..Marks::default() },
+                    ..Entry::new(locator)
+                };
+                if !is_port_apart {
+                    return draft.add(entry);
+                }
+                finding.ports.iter().try_for_each(|&port| {
+                    draft.add(Entry { locator: Locator { port: Some(port), ..entry.locator.clone() }, ..entry.clone() })
+                })
+            })
+        })
+    })?;
+    if is_empty {
+        driver.skip(line);
+    }
+    Ok(())
+}
+
+/// Whether the port is written in the address, as opposed to absent or implied by a scheme.
+fn states_port(address: &str, locator: &Locator) -> bool {
+    locator.port.is_some_and(|port| address.contains(&format!(":{port}")))
+}

@@ -1,0 +1,206 @@
+//! STIX 2.1 bundles and TAXII envelopes. Each indicator is one record.
+//!
+//! An indicator's family, its marking and a later version of it are all other objects, anywhere in the bundle. So
+//! indicators wait for its end, and only the links between objects are held in memory, by hashes of their ids.
+
+use std::collections::{HashMap, HashSet};
+use std::hash::{BuildHasher, RandomState};
+
+use hostintel_model::{FeedType, Label, Marks, Time, parse_timestamp};
+
+use super::stix_pattern;
+use crate::driver::Driver;
+use crate::entry::{Draft, Entry, Fault};
+use crate::layout::{Field, Kind};
+use crate::limits::{MAX_CROSS_REFERENCES, MAX_DEFINITIONS};
+use crate::record::Record;
+use crate::spool::Spool;
+use crate::syntax::{Json, Texts};
+use crate::{ReadError, values};
+
+const FIELDS: &[Field] = &[
+    Field(Kind::Text, &["type"]),
+    Field(Kind::Text, &["id"]),
+    Field(Kind::Time, &["modified", "created"]),
+    Field(Kind::Scalar, &["revoked"]),
+    Field(Kind::Text, &["pattern"]),
+    Field(Kind::Text, &["pattern_type"]),
+    Field(Kind::Time, &["valid_from"]),
+    Field(Kind::Time, &["valid_until"]),
+    Field(Kind::List, &["indicator_types", "labels"]),
+    Field(Kind::Scalar, &["confidence"]),
+    Field(Kind::List, &["object_marking_refs"]),
+    Field(Kind::Json, &["granular_markings"]),
+    Field(Kind::Json, &["kill_chain_phases"]),
+];
+
+/// How the fixed ids of amber and red begin, in TLP 1.0 and 2.0. A bundle need not define them.
+const RESTRICTED_MARKINGS: [&str; 5] = ["f88d31f6", "5e57c739", "55d920b0", "939a9414", "e828b379"];
+const MAX_FAMILIES: usize = 16;
+
+type Id = u64;
+
+/// What the objects of a bundle say about each other.
+#[derive(Default)]
+struct Links {
+    hasher: RandomState,
+    /// Each indicator with the rank of its version.
+    versions: Vec<(Id, i64)>,
+    /// Each indicator with what it indicates.
+    indications: Vec<(Id, Id)>,
+    malware: HashMap<Id, Label>,
+    restricted_markings: HashSet<Id>,
+}
+
+/// The members that only objects other than indicators have.
+#[derive(Default)]
+struct Others {
+    name: String,
+    relationship: String,
+    source: String,
+    target: String,
+    levels: Texts,
+}
+
+pub fn read_document(json: &mut Json, driver: &mut Driver) -> Result<(), ReadError> {
+    let (mut links, mut indicators) = (Links::default(), Spool::new());
+    json.for_each_root(|json| read_object(json, &mut links, &mut indicators))?;
+    links.versions.sort_unstable();
+    links.indications.sort_unstable();
+    links.indications.dedup();
+    let now = driver.options().now;
+    indicators.drain(|record| driver.take(record.line, |draft| read_indicator(&record, &links, now, draft)))
+}
+
+/// Reads an object, which may be a bundle of more.
+fn read_object(json: &mut Json, links: &mut Links, indicators: &mut Spool<Record>) -> Result<(), ReadError> {
+    let (mut others, mut is_bundle) = (Others::default(), false);
+    let mut record = json.record_and(FIELDS, |json, key| {
+        let text = match key {
+            "objects" => {
+                is_bundle = true;
+                return json.for_each_element(|json| read_object(json, links, indicators));
+            }
+            "definition" => return json.gather("tlp", &mut others.levels),
+            "name" => &mut others.name,
+            "relationship_type" => &mut others.relationship,
+            "source_ref" => &mut others.source,
+            "target_ref" => &mut others.target,
+            _ => return json.skip(),
+        };
+        json.scalar().map(|value| *text = value.into_owned())
+    })?;
+    links.add(&record, &others)?;
+    match record.cells() {
+        [kind] if kind.eq_ignore_ascii_case("indicator") => indicators.push(&record),
+        [""] if !is_bundle => {
+            record.spoil("type is missing");
+            indicators.push(&record)
+        }
+        _ => Ok(()),
+    }
+}
+
+fn read_indicator(record: &Record, links: &Links, now: Time, draft: &mut Draft) -> Result<(), Fault> {
+    let [_, id, modified, revoked, pattern, language, from, until, labels, confidence, markings, granular, phases] =
+        record.sound()?.cells();
+    let is_retraction = values::flag("revoked", revoked)? == Some(true);
+    let is_expired = draft.time(until)?.is_some_and(|until| until <= now);
+    let is_benign = labels.split(',').any(|label| label.eq_ignore_ascii_case("benign"));
+    // STIX 2.0 has only its own language, and does not name it.
+    let is_foreign = !language.is_empty() && !language.eq_ignore_ascii_case("stix");
+    if is_foreign || links.is_superseded(id, version(record)) || !is_retraction && (is_expired || is_benign) {
+        return Err(Fault::Skip);
+    }
+    let mut references = markings.split(',').chain(granular.split('"'));
+    let marks = Marks {
+        confidence: values::confidence(confidence)?,
+        compromised: labels.split(',').any(|label| label == "compromised"),
+        restricted: references.any(|id| links.is_restricted(id)) || values::has_restricted_marking(labels),
+        undated: false,
+    };
+    let edited = draft.time(modified)?;
+    let first_seen = draft.time(from)?.or(edited);
+    let feed_type = phases.contains("\"command-and-control\"").then_some(FeedType::C2);
+    let mut families = if is_retraction { Vec::new() } else { links.families(id) };
+    if families.is_empty() {
+        let is_family = |label: &&str| draft.catalogue.known(label).is_some();
+        families.push(draft.tags(&labels.split(',').filter(is_family).collect::<Vec<_>>().join(",")));
+    }
+    for value in stix_pattern::host_values(pattern)? {
+        let bare = match values::indicator(&value) {
+            // A network among addresses must not cost us the addresses.
+            Err(Fault::Skip) => continue,
+            locator => Entry { first_seen, feed_type, marks, edited, is_retraction, ..Entry::new(locator?) },
+        };
+        draft.entries.extend(families.iter().map(|label| Entry { label: label.clone(), ..bare.clone() }));
+    }
+    Ok(())
+}
+
+/// Ranks the versions of one object. Revoking is for good, so it outranks any other.
+fn version(record: &Record) -> i64 {
+    let [_, _, modified, revoked] = record.cells();
+    match values::flag("revoked", revoked) {
+        Ok(Some(true)) => i64::MAX,
+        _ => parse_timestamp(modified).map_or(0, |time| time.as_microsecond()),
+    }
+}
+
+impl Links {
+    fn id(&self, text: &str) -> Id {
+        self.hasher.hash_one(text.trim())
+    }
+
+    fn add(&mut self, record: &Record, others: &Others) -> Result<(), ReadError> {
+        let [kind, id] = record.cells();
+        let is_revoked = || version(record) == i64::MAX;
+        match &*kind.to_ascii_lowercase() {
+            "indicator" if !id.is_empty() => self.versions.push((self.id(id), version(record))),
+            "relationship" if others.relationship.trim().eq_ignore_ascii_case("indicates") && !is_revoked() => {
+                self.indications.push((self.id(&others.source), self.id(&others.target)));
+            }
+            "malware" if !is_revoked() => {
+                let id = self.id(id);
+                self.malware.extend(Label::family(&others.name).ok().map(|label| (id, label)));
+            }
+            "marking-definition" => {
+                let has_level = others.levels.items.iter().any(|(_, level)| values::is_restricted_level(level));
+                if has_level || values::has_restricted_marking(&others.name) {
+                    self.restricted_markings.insert(self.id(id));
+                }
+            }
+            _ => {}
+        }
+        if self.versions.len() + self.indications.len() > MAX_CROSS_REFERENCES {
+            Err(ReadError::TooMany { what: "indicators and relationships", limit: MAX_CROSS_REFERENCES })
+        } else if self.malware.len() + self.restricted_markings.len() > MAX_DEFINITIONS {
+            Err(ReadError::TooMany { what: "malware and marking objects", limit: MAX_DEFINITIONS })
+        } else {
+            Ok(())
+        }
+    }
+
+    fn is_superseded(&self, id: &str, version: i64) -> bool {
+        let id = self.id(id);
+        let next = self.versions.partition_point(|&entry| entry <= (id, version));
+        self.versions.get(next).is_some_and(|&(next_id, _)| next_id == id)
+    }
+
+    fn families(&self, id: &str) -> Vec<Label> {
+        let id = self.id(id);
+        let from = &self.indications[self.indications.partition_point(|&(source, _)| source < id)..];
+        let targets = from.iter().take_while(|&&(source, _)| source == id).take(MAX_FAMILIES + 1);
+        let mut families: Vec<Label> = targets.filter_map(|(_, target)| self.malware.get(target)).cloned().collect();
+        families.sort_unstable();
+        // An indicator of that many things names no family in particular.
+        if families.len() > MAX_FAMILIES { Vec::new() } else { families }
+    }
+
+    fn is_restricted(&self, reference: &str) -> bool {
+        reference.trim().strip_prefix("marking-definition--").is_some_and(|uuid| {
+            RESTRICTED_MARKINGS.iter().any(|start| uuid.starts_with(start))
+                || self.restricted_markings.contains(&self.id(reference))
+        })
+    }
+}

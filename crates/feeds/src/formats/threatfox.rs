@@ -1,0 +1,74 @@
+//! ThreatFox: the CSV and JSON exports and the API's replies, which name the same things differently.
+
+use hostintel_model::{FeedType, Label, Locator, Marks};
+
+use super::abuse_ch;
+use crate::driver::Driver;
+use crate::entry::{Draft, Entry, Fault};
+use crate::layout::{Field, Kind, Layout, same_letters};
+use crate::record::Record;
+use crate::syntax::Json;
+use crate::{Format, ReadError, values};
+
+pub static LAYOUT: Layout = Layout {
+    format: Format::ThreatFox,
+    fields: &[
+        Field(Kind::Text, &["ioc_value", "ioc"]),
+        Field(Kind::Text, &["ioc_type"]),
+        Field(Kind::Text, &["threat_type"]),
+        Field(Kind::Text, &["fk_malware", "malware", "malware_printable"]),
+        Field(Kind::Time, &["first_seen"]),
+        Field(Kind::Time, &["last_seen"]),
+        Field(Kind::Scalar, &["confidence_level"]),
+        Field(Kind::Scalar, &["is_compromised"]),
+    ],
+    signatures: &[
+        &["ioc_value", "fk_malware"],
+        &["ioc_value", "malware_printable"],
+        &["ioc_value", "ioc_type", "threat_type"],
+        &["ioc", "malware_printable"],
+        &["ioc", "ioc_type", "threat_type"],
+    ],
+    vetoes: &[],
+    unnamed_column: None,
+    read,
+};
+
+pub fn read_document(json: &mut Json, driver: &mut Driver) -> Result<(), ReadError> {
+    json.for_each_root(|json| match abuse_ch::read_object(json, &LAYOUT, "data", |row| driver.record(&LAYOUT, row))? {
+        (record, true) => driver.record(&LAYOUT, &record),
+        (_, false) => Ok(()),
+    })
+}
+
+fn read(record: &Record, draft: &mut Draft) -> Result<(), Fault> {
+    let [value, ioc_type, threat_type, malware, first_seen, last_seen, confidence, compromised] = record.cells();
+    // The other types are hashes and the senders of spam.
+    if values::has_word(ioc_type, &["hash", "from"]) {
+        return Err(Fault::Skip);
+    }
+    let bare = Entry::new(locator(value, ioc_type)?);
+    let feed_types = [("botnet_cc", FeedType::C2), ("payload_delivery", FeedType::Distribution)];
+    draft.add(Entry {
+        first_seen: draft.time(first_seen)?,
+        last_seen: draft.time(last_seen)?,
+        feed_type: feed_types.into_iter().find(|(word, _)| same_letters(threat_type, word)).map(|(_, kind)| kind),
+        label: Label::family(malware)?,
+        marks: Marks {
+            confidence: values::confidence(confidence)?,
+            compromised: values::flag("is_compromised", compromised)?.unwrap_or(false),
+            ..Marks::default()
+        },
+        ..bare
+    })
+}
+
+/// Without its type, `2001:db8::1:443` would read as another address.
+fn locator(value: &str, ioc_type: &str) -> Result<Locator, Fault> {
+    match value.rsplit_once(':') {
+        Some((address, port)) if address.parse::<std::net::Ipv6Addr>().is_ok() && same_letters(ioc_type, "ip:port") => {
+            Ok(Locator::parse(&format!("[{address}]:{port}"))?)
+        }
+        _ => values::indicator(value),
+    }
+}

@@ -1,0 +1,77 @@
+//! Triage overviews and task reports.
+//!
+//! Only `extracted` is read for hosts, and in it only controllers and dropper URLs. Observed traffic, decoys, name
+//! servers, credentials, web injects and ransom notes all name innocent hosts.
+
+use super::sandbox::{self, Finding, Sample};
+use crate::driver::Driver;
+use crate::layout::{Field, Kind};
+use crate::record::Record;
+use crate::spool::Spool;
+use crate::syntax::{Json, Texts};
+use crate::{ReadError, values};
+
+/// `sample` and `analysis` both have these. The later times serve where the submission's is not given.
+const SAMPLE: &[Field] = &[
+    Field(Kind::Time, &["submitted", "created"]),
+    Field(Kind::Time, &["completed", "reported"]),
+    Field(Kind::Text, &["sha256"]),
+    Field(Kind::Scalar, &["private"]),
+];
+
+pub fn read_document(json: &mut Json, driver: &mut Driver) -> Result<(), ReadError> {
+    json.for_each_root(|json| read_report(json, driver))
+}
+
+fn read_report(json: &mut Json, driver: &mut Driver) -> Result<(), ReadError> {
+    let line = json.line()?;
+    let (mut sample, mut analysis, mut findings) = (Record::default(), Record::default(), Spool::new());
+    let mut is_private = false;
+    json.for_each_member(|json, key| match key {
+        "sample" => json.record(SAMPLE).map(|record| sample = record),
+        "analysis" => json.record(SAMPLE).map(|record| analysis = record),
+        "private" => json.scalar().map(|flag| is_private = may_be_private(&flag)),
+        "extracted" => json.for_each_element(|json| read_extracted(json, &mut findings)),
+        "error" => Err(ReadError::provider(&json.scalar()?)),
+        _ => json.skip(),
+    })?;
+    let [submitted, completed, sha256, private] = sample.cells();
+    let [started, reported] = analysis.cells();
+    let time = [submitted, started, completed, reported].into_iter().find(|time| !time.is_empty());
+    let sample = Sample {
+        time: time.unwrap_or_default().to_owned(),
+        sha256: sha256.to_owned(),
+        is_restricted: is_private || may_be_private(private),
+    };
+    sandbox::report(line, &sample, findings, driver)
+}
+
+fn may_be_private(flag: &str) -> bool {
+    !matches!(values::flag("private", flag), Ok(None | Some(false)))
+}
+
+fn read_extracted(json: &mut Json, findings: &mut Spool<Finding>) -> Result<(), ReadError> {
+    let (line, mut is_relevant) = (json.line()?, false);
+    json.for_each_member(|json, key| match key {
+        "config" | "dropper" if json.is_at_object()? => {
+            is_relevant = true;
+            findings.push(&read_finding(json, key == "dropper")?)
+        }
+        _ => json.skip(),
+    })?;
+    if is_relevant { Ok(()) } else { findings.push(&Finding { line, ..Finding::default() }) }
+}
+
+fn read_finding(json: &mut Json, is_dropper: bool) -> Result<Finding, ReadError> {
+    let mut finding = Finding { line: json.line()?, is_dropper, ..Finding::default() };
+    let mut addresses = Texts::default();
+    json.for_each_member(|json, key| match (is_dropper, key) {
+        (_, "family") => json.scalar().map(|family| finding.family = family.into_owned()),
+        (true, "urls") | (false, "c2") => json.gather("url", &mut addresses),
+        // Raccoon keeps its controllers here.
+        (false, "attr") => json.enter("url4cnc", |json| json.gather("url", &mut addresses)),
+        _ => json.skip(),
+    })?;
+    finding.add(addresses, |address| !is_dropper && sandbox::is_mail_or_account(address));
+    Ok(finding)
+}

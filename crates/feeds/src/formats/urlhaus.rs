@@ -1,0 +1,93 @@
+//! URLhaus: the CSV and JSON dumps, the country and ASN feeds, and the API's replies.
+//!
+//! URLhaus hashes whatever a URL serves, which after a clean-up is a harmless page. So a hash is kept only beside a
+//! `signature`, which says that the content was identified as malware.
+
+use hostintel_model::{FeedType, Label, Locator};
+use serde::Deserialize;
+
+use super::abuse_ch;
+use crate::driver::Driver;
+use crate::entry::{Draft, Entry, Fault};
+use crate::layout::{Field, Kind, Layout};
+use crate::record::Record;
+use crate::spool::Spool;
+use crate::syntax::Json;
+use crate::{Format, ReadError, values};
+
+pub static LAYOUT: Layout = Layout {
+    format: Format::Urlhaus,
+    fields: &[
+        Field(Kind::Text, &["url"]),
+        Field(Kind::Time, &["date_added"]),
+        Field(Kind::Time, &["firstseen"]),
+        Field(Kind::Time, &["last_online", "lastseen"]),
+        Field(Kind::Text, &["host"]),
+        Field(Kind::List, &["tags"]),
+        Field(Kind::Text, &["signature"]),
+        Field(Kind::Text, &["sha256_hash", "sha256"]),
+        Field(Kind::Json, &["payloads"]),
+    ],
+    signatures: &[
+        &["url", "url_status"],
+        &["url", "urlhaus_link"],
+        &["url", "urlhaus_reference"],
+        &["url", "dateadded", "threat", "reporter"],
+    ],
+    vetoes: &[],
+    unnamed_column: None,
+    read: |record, draft| read(record, record, draft),
+};
+
+#[derive(Deserialize)]
+struct Payload {
+    signature: Option<String>,
+    response_sha256: Option<String>,
+}
+
+pub fn read_document(json: &mut Json, driver: &mut Driver) -> Result<(), ReadError> {
+    json.for_each_root(|json| {
+        // A reply about a payload names it once, perhaps after the URLs. Its rows are those with no date added.
+        let mut payload_rows = Spool::new();
+        let (outer, is_record) = abuse_ch::read_object(json, &LAYOUT, "urls", |row| match row.cells() {
+            [_, ""] => payload_rows.push(row),
+            _ => driver.record(&LAYOUT, row),
+        })?;
+        payload_rows.drain(|row| driver.take(row.line, |draft| read(row.sound()?, &outer, draft)))?;
+        if is_record { driver.record(&LAYOUT, &outer) } else { Ok(()) }
+    })
+}
+
+/// `served` is the record that says what the URL served: the same one, or the reply around it.
+fn read(record: &Record, served: &Record, draft: &mut Draft) -> Result<(), Fault> {
+    let [url, date_added, first_seen, last_online, host, tags, _, _, payloads] = record.cells();
+    let [_, _, _, _, _, _, signature, sha256] = served.cells();
+    // The country feeds also give the host, which is right even where the URL is garbled.
+    let locator = Locator::parse(url).or_else(|error| Locator::parse(host).map_err(|_| error))?;
+    let entry = Entry {
+        first_seen: draft.time(if date_added.is_empty() { first_seen } else { date_added })?,
+        last_seen: draft.time(last_online)?,
+        feed_type: Some(FeedType::Distribution),
+        label: draft.tags(tags),
+        ..Entry::new(locator)
+    };
+    let identified = |signature: &str, sha256: &str| -> Result<Entry, Fault> {
+        Ok(Entry { label: Label::family(signature)?, sha256: values::optional(sha256)?, ..entry.clone() })
+    };
+    for Payload { signature, response_sha256 } in parse_payloads(payloads)? {
+        if let Some(signature) = signature.filter(|signature| !values::clean(signature).is_empty()) {
+            draft.add(identified(&signature, &response_sha256.unwrap_or_default())?)?;
+        }
+    }
+    if !signature.is_empty() {
+        draft.add(identified(signature, sha256)?)?;
+    }
+    if signature.is_empty() || entry.label != Label::None { draft.add(entry) } else { Ok(()) }
+}
+
+fn parse_payloads(json: &str) -> Result<Vec<Payload>, Fault> {
+    if json.is_empty() {
+        return Ok(Vec::new());
+    }
+    serde_json::from_str(json).map_err(|_| Fault::reject("payloads is not a list of objects"))
+}

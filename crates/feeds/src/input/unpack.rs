@@ -1,0 +1,141 @@
+//! Opens gzip and zip. Nothing is ever written under a member's name.
+
+use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
+
+use flate2::read::MultiGzDecoder;
+use zip::ZipArchive;
+use zip::result::ZipError;
+
+use super::magic::{Container, MAGIC_BYTES, REPACK, SAVE_AS_CSV, container};
+use super::read_up_to;
+use crate::ReadError;
+use crate::limits::{MAX_UNPACKED_BYTES, MAX_ZIP_MEMBERS};
+use crate::spool::scratch_file;
+
+/// Takes a document's name, if it is a zip member, and its bytes.
+pub type Visit<'a> = dyn FnMut(Option<&str>, &mut dyn Read) + 'a;
+
+/// Calls `visit` once for a plain or gzipped input, or once for each file in a zip.
+///
+/// Damage inside a document, and the size limit, reach `visit` as an error from its reader, which
+/// [`read_reports`](crate::read_reports) returns. They are not returned a second time here.
+pub fn unpack(input: &mut dyn Read, visit: &mut Visit) -> Result<(), ReadError> {
+    let mut start = Vec::new();
+    read_up_to(input, MAGIC_BYTES, &mut start)?;
+    let mut whole = start.chain(input);
+    match container(&start)? {
+        None => visit(None, &mut whole),
+        Some(Container::Gzip) => {
+            let mut allowance = MAX_UNPACKED_BYTES;
+            visit(None, &mut Unpacked { kind: "gzip", bytes: MultiGzDecoder::new(whole), allowance: &mut allowance });
+        }
+        // A zip's table of contents is at its end.
+        Some(Container::Zip) => return unzip(seekable_copy(&mut whole)?, visit),
+    }
+    Ok(())
+}
+
+/// [`unpack`] without the temporary copy of a zip. It reads from the start of the input.
+pub fn unpack_seekable(input: &mut (impl Read + Seek), visit: &mut Visit) -> Result<(), ReadError> {
+    // A path may name a pipe, which has the type of a file but cannot seek.
+    if input.seek(SeekFrom::Start(0)).is_err() {
+        return unpack(input, visit);
+    }
+    let mut start = Vec::new();
+    read_up_to(input, MAGIC_BYTES, &mut start)?;
+    match container(&start)? {
+        Some(Container::Zip) => unzip(input, visit),
+        _ => unpack(&mut start.chain(input), visit),
+    }
+}
+
+fn seekable_copy(input: &mut dyn Read) -> Result<impl Read + Seek + use<>, ReadError> {
+    let (mut copy, mut chunk, mut size) = (scratch_file(), Vec::new(), 0);
+    while read_up_to(input, 1 << 20, &mut chunk)? > 0 {
+        size += chunk.len() as u64;
+        if size > MAX_UNPACKED_BYTES {
+            return Err(ReadError::TooLarge);
+        }
+        copy.write_all(&chunk).map_err(ReadError::Scratch)?;
+        chunk.clear();
+    }
+    Ok(copy)
+}
+
+fn unzip(input: impl Read + Seek, visit: &mut Visit) -> Result<(), ReadError> {
+    let mut archive = ZipArchive::new(BufReader::new(input)).map_err(zip_error)?;
+    let mut allowance = MAX_UNPACKED_BYTES;
+    for (index, name) in documents(&archive)? {
+        let bytes = archive.by_index(index).map_err(zip_error)?;
+        visit(Some(&name), &mut Unpacked { kind: "zip", bytes, allowance: &mut allowance });
+        if allowance == 0 {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// The members to read, after every check that the table of contents allows.
+fn documents(archive: &ZipArchive<impl Read + Seek>) -> Result<Vec<(usize, String)>, ReadError> {
+    if archive.len() > MAX_ZIP_MEMBERS {
+        return Err(ReadError::TooMany { what: "zip members", limit: MAX_ZIP_MEMBERS });
+    }
+    for (member, kind) in [("xl/workbook.xml", "an xlsx spreadsheet"), ("META-INF/manifest.xml", "an ods spreadsheet")]
+    {
+        if archive.index_for_name(member).is_some() {
+            return Err(ReadError::Unsupported { kind, advice: SAVE_AS_CSV });
+        }
+    }
+    let (mut documents, mut size) = (Vec::new(), 0_u64);
+    for index in 0..archive.len() {
+        let member = archive.by_index_data(index).map_err(zip_error)?;
+        let name = member.name().map_err(zip_error)?;
+        if member.is_dir() || member.is_symlink() || is_hidden(&name) {
+            continue;
+        }
+        if member.encrypted() {
+            return Err(ReadError::Unsupported { kind: "a zip with a password", advice: "unpack it first" });
+        }
+        size = size.saturating_add(member.size());
+        documents.push((index, name.into_owned()));
+    }
+    match size {
+        _ if documents.is_empty() => Err(ReadError::Empty),
+        ..=MAX_UNPACKED_BYTES => Ok(documents),
+        _ => Err(ReadError::TooLarge),
+    }
+}
+
+fn is_hidden(name: &str) -> bool {
+    name.split(['/', '\\']).any(|part| part == "__MACOSX" || part.starts_with('.') && !matches!(part, "." | ".."))
+}
+
+fn zip_error(error: ZipError) -> ReadError {
+    match error {
+        ZipError::CompressionMethodNotSupported(_) => {
+            ReadError::Unsupported { kind: "a zip that is not compressed with deflate", advice: REPACK }
+        }
+        other => ReadError::DamagedArchive { kind: "zip", cause: other.to_string() },
+    }
+}
+
+/// Counts the bytes that really come out, since an archive can lie about its sizes, and names damage as such.
+struct Unpacked<'a, R> {
+    kind: &'static str,
+    bytes: R,
+    allowance: &'a mut u64,
+}
+
+impl<R: Read> Read for Unpacked<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        use io::ErrorKind::{InvalidData, InvalidInput, UnexpectedEof};
+        let length = self.bytes.read(buffer).map_err(|error| match error.kind() {
+            InvalidData | InvalidInput | UnexpectedEof => {
+                ReadError::DamagedArchive { kind: self.kind, cause: error.to_string() }.into()
+            }
+            _ => error,
+        })?;
+        *self.allowance = self.allowance.saturating_sub(length as u64);
+        if *self.allowance == 0 { Err(ReadError::TooLarge.into()) } else { Ok(length) }
+    }
+}

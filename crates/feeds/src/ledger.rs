@@ -1,0 +1,76 @@
+//! Counts what becomes of each record, and judges the file by those counts.
+
+use std::{fmt, io};
+
+use crate::ReadError;
+use crate::entry::Fault;
+
+/// A bad record. The reason never repeats the value.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Rejection {
+    /// Where the record starts, counted from 1.
+    pub line: u64,
+    pub reason: String,
+}
+
+/// Takes what a file holds. A record that had to wait for a later part of the file arrives out of order.
+pub trait Sink<T> {
+    fn accept(&mut self, item: T) -> io::Result<()>;
+    fn reject(&mut self, rejection: Rejection);
+}
+
+/// Counts of records. One accepted record may give several items.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Tally {
+    pub accepted: u64,
+    pub skipped: u64,
+    pub rejected: u64,
+}
+
+pub struct Ledger<'a, T> {
+    sink: &'a mut dyn Sink<T>,
+    tally: Tally,
+    first_rejection: Option<Rejection>,
+}
+
+impl<'a, T> Ledger<'a, T> {
+    pub fn new(sink: &'a mut dyn Sink<T>) -> Self {
+        Self { sink, tally: Tally::default(), first_rejection: None }
+    }
+
+    pub fn tally(&self) -> Tally {
+        self.tally
+    }
+
+    pub fn accept(&mut self, items: impl IntoIterator<Item = T>) -> Result<(), ReadError> {
+        self.tally.accepted += 1;
+        items.into_iter().try_for_each(|item| self.sink.accept(item)).map_err(ReadError::Sink)
+    }
+
+    pub fn leave_out(&mut self, line: u64, fault: Fault) {
+        match fault {
+            Fault::Skip => self.tally.skipped += 1,
+            Fault::Reject(reason) => {
+                let rejection = Rejection { line, reason };
+                self.tally.rejected += 1;
+                self.first_rejection.get_or_insert_with(|| rejection.clone());
+                self.sink.reject(rejection);
+            }
+        }
+    }
+
+    pub fn verdict(self, strict: bool) -> Result<Tally, ReadError> {
+        let Tally { accepted, rejected, .. } = self.tally;
+        match self.first_rejection {
+            Some(first) if rejected > accepted => Err(ReadError::MostlyRejected { accepted, rejected, first }),
+            Some(first) if strict => Err(ReadError::Strict { rejected, first }),
+            _ => Ok(self.tally),
+        }
+    }
+}
+
+impl fmt::Display for Rejection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "line {}: {}", self.line, self.reason)
+    }
+}

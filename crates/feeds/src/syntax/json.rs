@@ -1,0 +1,341 @@
+//! A cursor over JSON documents of any size.
+//!
+//! `serde_json` cannot hand over one element of a stream together with its line number, or carry on after a bad one.
+//! So this walks the objects and arrays that lead to what we want, passes over the rest without holding it, and leaves
+//! the values themselves to `serde_json`.
+
+use std::borrow::Cow;
+
+use super::is_comment;
+use super::json_extent::{Extent, Flaw};
+use crate::ReadError;
+use crate::input::Text;
+use crate::layout::{Field, Slot};
+use crate::limits::{MAX_NESTING, MAX_RECORD_BYTES};
+use crate::record::{Record, json_string};
+
+pub struct Json<'a, 'b> {
+    text: &'a mut Text<'b>,
+    depth: usize,
+}
+
+/// The members of an object. The caller reads or skips each value before it asks for the next key.
+pub struct Members {
+    progress: Progress,
+    key: String,
+}
+
+/// The elements of an array. The caller reads or skips each before it asks for the next.
+pub struct Elements(Progress);
+
+#[derive(PartialEq)]
+enum Progress {
+    Opened,
+    Inside,
+    /// A single value stands where a list may.
+    Lone,
+    Closed,
+}
+
+/// Texts gathered from a document, each with its line.
+#[derive(Default)]
+pub struct Texts {
+    pub items: Vec<(u64, String)>,
+    bytes: usize,
+}
+
+impl<'a, 'b> Json<'a, 'b> {
+    pub fn new(text: &'a mut Text<'b>) -> Self {
+        Self { text, depth: 0 }
+    }
+
+    /// The line on which the next value starts.
+    pub fn line(&mut self) -> Result<u64, ReadError> {
+        self.peek()?;
+        Ok(self.text.line_number())
+    }
+
+    pub fn is_at_object(&mut self) -> Result<bool, ReadError> {
+        Ok(self.peek()? == b'{')
+    }
+
+    pub fn is_at_container(&mut self) -> Result<bool, ReadError> {
+        Ok(matches!(self.peek()?, b'{' | b'['))
+    }
+
+    /// Moves to the next value at the top of the file. There may be several, as when replies are saved end to end.
+    pub fn next_root(&mut self) -> Result<bool, ReadError> {
+        while let Some(byte) = self.skip_space()? {
+            if matches!(byte, b'{' | b'[') {
+                return Ok(true);
+            }
+            let line = self.text.line_number();
+            if self.text.next_line()?.is_some_and(|line| !is_comment(line.text)) {
+                return Err(ReadError::Json { line, expected: "an object, an array or the end of the file" });
+            }
+        }
+        Ok(false)
+    }
+
+    /// Visits each object at the top of the file, and each element of an array there.
+    pub fn for_each_root(
+        &mut self,
+        mut visit: impl FnMut(&mut Self) -> Result<(), ReadError>,
+    ) -> Result<(), ReadError> {
+        while self.next_root()? {
+            self.for_each_element(&mut visit)?;
+        }
+        Ok(())
+    }
+
+    pub fn for_each_root_record(
+        &mut self,
+        fields: &'static [Field],
+        mut visit: impl FnMut(&Record) -> Result<(), ReadError>,
+    ) -> Result<(), ReadError> {
+        while self.next_root()? {
+            self.for_each_record(fields, &mut visit)?;
+        }
+        Ok(())
+    }
+
+    /// Opens an object. Any other value is passed over, and has no members.
+    pub fn members(&mut self) -> Result<Members, ReadError> {
+        let progress = if self.is_at_object()? { self.open()? } else { self.skip().map(|()| Progress::Closed)? };
+        Ok(Members { progress, key: String::new() })
+    }
+
+    /// Opens an array. `null` has no elements, and any other value is its own only element.
+    pub fn elements(&mut self) -> Result<Elements, ReadError> {
+        Ok(Elements(match self.peek()? {
+            b'[' => self.open()?,
+            b'n' => self.skip().map(|()| Progress::Closed)?,
+            _ => Progress::Lone,
+        }))
+    }
+
+    pub fn for_each_member(
+        &mut self,
+        mut visit: impl FnMut(&mut Self, &str) -> Result<(), ReadError>,
+    ) -> Result<(), ReadError> {
+        let mut members = self.members()?;
+        while let Some(key) = members.next(self)? {
+            visit(self, key)?;
+        }
+        Ok(())
+    }
+
+    pub fn for_each_element(
+        &mut self,
+        mut visit: impl FnMut(&mut Self) -> Result<(), ReadError>,
+    ) -> Result<(), ReadError> {
+        let mut elements = self.elements()?;
+        while elements.next(self)? {
+            visit(self)?;
+        }
+        Ok(())
+    }
+
+    /// Visits the value of one key of an object.
+    pub fn enter(
+        &mut self,
+        wanted: &str,
+        mut visit: impl FnMut(&mut Self) -> Result<(), ReadError>,
+    ) -> Result<(), ReadError> {
+        self.for_each_member(|json, key| if key == wanted { visit(json) } else { json.skip() })
+    }
+
+    pub fn for_each_record(
+        &mut self,
+        fields: &'static [Field],
+        mut visit: impl FnMut(&Record) -> Result<(), ReadError>,
+    ) -> Result<(), ReadError> {
+        let mut record = Record::default();
+        self.for_each_element(|json| {
+            json.read_record(fields, &mut record, |json, _| json.skip())?;
+            visit(&record)
+        })
+    }
+
+    pub fn record(&mut self, fields: &'static [Field]) -> Result<Record, ReadError> {
+        self.record_and(fields, |json, _| json.skip())
+    }
+
+    /// Reads an object as a record, and gives each member that is not one of its fields to `other`.
+    pub fn record_and(
+        &mut self,
+        fields: &'static [Field],
+        other: impl FnMut(&mut Self, &str) -> Result<(), ReadError>,
+    ) -> Result<Record, ReadError> {
+        let mut record = Record::default();
+        self.read_record(fields, &mut record, other)?;
+        Ok(record)
+    }
+
+    /// A string's text, or a number or word as it is written. `null`, an array and an object are empty.
+    pub fn scalar(&mut self) -> Result<Cow<'_, str>, ReadError> {
+        if self.is_at_container()? {
+            return self.skip().map(|()| Cow::Borrowed(""));
+        }
+        Ok(match self.source()? {
+            "null" => Cow::Borrowed(""),
+            // A string with a broken escape keeps its quotes, and so passes for no host, time or name of ours.
+            source => json_string(source).unwrap_or(Cow::Borrowed(source)),
+        })
+    }
+
+    /// Gathers the scalars in lists of any depth. An object stands for its member `key`.
+    pub fn gather(&mut self, key: &str, texts: &mut Texts) -> Result<(), ReadError> {
+        match self.peek()? {
+            b'[' => self.for_each_element(|json| json.gather(key, texts)),
+            b'{' => self.enter(key, |json| json.gather(key, texts)),
+            _ => {
+                let (line, text) = (self.line()?, self.scalar()?.into_owned());
+                texts.bytes += text.len() + size_of::<(u64, String)>();
+                texts.items.extend((!text.is_empty()).then_some((line, text)));
+                if texts.bytes > MAX_RECORD_BYTES { Err(ReadError::TooLong { line }) } else { Ok(()) }
+            }
+        }
+    }
+
+    /// Passes over a value of any size.
+    pub fn skip(&mut self) -> Result<(), ReadError> {
+        let mut extent = self.start_value()?;
+        loop {
+            if let Some(length) = self.feed(&mut extent, 0)? {
+                self.text.skip(length);
+                return Ok(());
+            }
+            self.text.skip(self.text.unread().len());
+            self.fill()?;
+        }
+    }
+
+    fn read_record(
+        &mut self,
+        fields: &'static [Field],
+        record: &mut Record,
+        mut other: impl FnMut(&mut Self, &str) -> Result<(), ReadError>,
+    ) -> Result<(), ReadError> {
+        record.start(self.line()?);
+        if !self.is_at_object()? {
+            record.spoil("record is not a JSON object");
+        }
+        self.for_each_member(|json, key| match Slot::find(fields, key) {
+            Some(slot) => json.source().map(|source| record.set_json(slot, source)),
+            None => other(json, key),
+        })
+    }
+
+    /// The next value as it is written.
+    fn source(&mut self) -> Result<&str, ReadError> {
+        let (mut extent, mut fed) = (self.start_value()?, 0);
+        loop {
+            if let Some(length) = self.feed(&mut extent, fed)? {
+                return self.text.take(fed + length);
+            }
+            fed = self.text.unread().len();
+            self.fill()?;
+        }
+    }
+
+    fn start_value(&mut self) -> Result<Extent, ReadError> {
+        match self.peek()? {
+            b'{' | b'[' | b'"' | b'-' | b'0'..=b'9' | b't' | b'f' | b'n' | b'N' | b'I' => Ok(Extent::default()),
+            _ => Err(self.expected("a value")),
+        }
+    }
+
+    fn feed(&mut self, extent: &mut Extent, from: usize) -> Result<Option<usize>, ReadError> {
+        extent.feed(&self.text.unread()[from..], self.depth).map_err(|(at, flaw)| {
+            self.text.skip(from + at);
+            match flaw {
+                Flaw::Expected(what) => self.expected(what),
+                Flaw::TooDeep => ReadError::TooDeep { line: self.text.line_number() },
+            }
+        })
+    }
+
+    fn open(&mut self) -> Result<Progress, ReadError> {
+        if self.depth >= MAX_NESTING {
+            return Err(ReadError::TooDeep { line: self.text.line_number() });
+        }
+        self.depth += 1;
+        self.text.skip(1);
+        Ok(Progress::Opened)
+    }
+
+    /// Moves past a comma or the closing bracket. True if an item follows.
+    fn advance(&mut self, progress: &mut Progress, closing: u8) -> Result<bool, ReadError> {
+        if matches!(progress, Progress::Lone | Progress::Closed) {
+            return Ok(std::mem::replace(progress, Progress::Closed) == Progress::Lone);
+        }
+        match self.peek()? {
+            byte if byte == closing => {
+                self.text.skip(1);
+                self.depth -= 1;
+                *progress = Progress::Closed;
+            }
+            _ if *progress == Progress::Opened => *progress = Progress::Inside,
+            b',' => self.text.skip(1),
+            _ => return Err(self.expected("a comma or a closing bracket")),
+        }
+        Ok(*progress == Progress::Inside)
+    }
+
+    fn peek(&mut self) -> Result<u8, ReadError> {
+        match self.text.unread().first() {
+            Some(&byte) if !byte.is_ascii_whitespace() => Ok(byte),
+            _ => self.skip_space()?.ok_or_else(|| self.cut_off()),
+        }
+    }
+
+    fn skip_space(&mut self) -> Result<Option<u8>, ReadError> {
+        let (line, mut skipped) = (self.text.line_number(), 0);
+        while skipped <= MAX_RECORD_BYTES {
+            let spaces = self.text.unread().iter().take_while(|byte| byte.is_ascii_whitespace()).count();
+            self.text.skip(spaces);
+            skipped += spaces;
+            if !self.text.unread().is_empty() || !self.text.fill()? {
+                return Ok(self.text.unread().first().copied());
+            }
+        }
+        Err(ReadError::TooLong { line })
+    }
+
+    fn fill(&mut self) -> Result<(), ReadError> {
+        if self.text.fill()? { Ok(()) } else { Err(self.cut_off()) }
+    }
+
+    fn cut_off(&self) -> ReadError {
+        ReadError::CutOff { inside: "a JSON document", line: self.text.line_number() }
+    }
+
+    fn expected(&self, expected: &'static str) -> ReadError {
+        ReadError::Json { line: self.text.line_number(), expected }
+    }
+}
+
+impl Members {
+    pub fn next(&mut self, json: &mut Json) -> Result<Option<&str>, ReadError> {
+        if !json.advance(&mut self.progress, b'}')? {
+            return Ok(None);
+        }
+        if json.peek()? != b'"' {
+            return Err(json.expected("a key in double quotes"));
+        }
+        self.key.clear();
+        self.key.push_str(&json_string(json.source()?).unwrap_or_default());
+        if json.peek()? != b':' {
+            return Err(json.expected("a colon"));
+        }
+        json.text.skip(1);
+        Ok(Some(&self.key))
+    }
+}
+
+impl Elements {
+    pub fn next(&mut self, json: &mut Json) -> Result<bool, ReadError> {
+        json.advance(&mut self.0, b']')
+    }
+}

@@ -1,0 +1,85 @@
+//! One flat JSON object a line. Unlike a document, it survives a line that is not JSON at all.
+
+use std::fmt;
+
+use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visitor};
+use serde_json::error::Category;
+use serde_json::value::RawValue;
+
+use super::{is_comment, is_web_page};
+use crate::ReadError;
+use crate::input::Text;
+use crate::layout::{Field, Slot};
+use crate::record::Record;
+
+pub fn read(
+    text: &mut Text,
+    fields: &'static [Field],
+    mut visit: impl FnMut(&Record) -> Result<(), ReadError>,
+) -> Result<(), ReadError> {
+    let mut record = Record::default();
+    while let Some(line) = text.next_line()? {
+        record.start(line.number);
+        let mut parser = serde_json::Deserializer::from_str(line.text);
+        if let Err(error) = parser.deserialize_map(Fill { fields, record: &mut record }).and_then(|()| parser.end()) {
+            match error.classify() {
+                _ if is_comment(line.text) => continue,
+                _ if is_web_page(line.text) => return Err(ReadError::WebPage),
+                Category::Eof if !line.is_ended => {
+                    return Err(ReadError::CutOff { inside: "a JSON object", line: line.number });
+                }
+                // The parser's own message for this one quotes the value.
+                Category::Data => record.spoil("record is not a JSON object"),
+                _ => record.spoil(format!("record is not valid JSON, from column {}", error.column())),
+            }
+        }
+        visit(&record)?;
+    }
+    Ok(())
+}
+
+/// Reads an object into a record, with no allocation unless a string has an escape.
+struct Fill<'a> {
+    fields: &'static [Field],
+    record: &'a mut Record,
+}
+
+impl<'de> Visitor<'de> for Fill<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+        while let Some(slot) = map.next_key_seed(Key(self.fields))? {
+            match slot {
+                Some(slot) => self.record.set_json(slot, map.next_value::<&RawValue>()?.get()),
+                None => drop(map.next_value::<IgnoredAny>()?),
+            }
+        }
+        Ok(())
+    }
+}
+
+struct Key(&'static [Field]);
+
+impl<'de> DeserializeSeed<'de> for Key {
+    type Value = Option<Slot>;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Option<Slot>, D::Error> {
+        deserializer.deserialize_str(self)
+    }
+}
+
+impl Visitor<'_> for Key {
+    type Value = Option<Slot>;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a key")
+    }
+
+    fn visit_str<E>(self, key: &str) -> Result<Option<Slot>, E> {
+        Ok(Slot::find(self.0, key))
+    }
+}

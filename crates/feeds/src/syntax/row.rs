@@ -1,0 +1,73 @@
+//! Splits one row of a table into cells.
+//!
+//! This is RFC 4180 with two differences, which are why the `csv` crate does not serve. Spaces may stand around a
+//! quoted cell, as ThreatFox writes them. And a quote that never closes is reported, where that crate would swallow
+//! the rows after it, or pass a file that was cut off inside it.
+
+/// Wider than any spreadsheet. Cells past this are dropped, so that a line of commas costs no memory.
+const MAX_CELLS: usize = 20_000;
+
+#[derive(Default)]
+pub struct Row {
+    text: String,
+    ends: Vec<usize>,
+}
+
+pub struct OpenQuote;
+
+impl Row {
+    /// Reads the first row of `source`, and returns its length without the line end.
+    pub fn split(&mut self, source: &str, delimiter: u8) -> Result<usize, OpenQuote> {
+        self.text.clear();
+        self.ends.clear();
+        let mut rest = source;
+        loop {
+            rest = match rest.trim_start_matches(' ').strip_prefix('"') {
+                Some(inside) => self.push_quoted(inside, delimiter)?,
+                None => {
+                    let end = memchr::memchr2(delimiter, b'\n', rest.as_bytes()).unwrap_or(rest.len());
+                    self.text.push_str(&rest[..end]);
+                    &rest[end..]
+                }
+            };
+            if self.ends.len() < MAX_CELLS {
+                self.ends.push(self.text.len());
+            }
+            if rest.as_bytes().first() != Some(&delimiter) {
+                return Ok(source.len() - rest.len());
+            }
+            rest = &rest[1..];
+        }
+    }
+
+    pub fn width(&self) -> usize {
+        self.ends.len()
+    }
+
+    pub fn cells(&self) -> impl Iterator<Item = &str> {
+        let starts = std::iter::once(&0).chain(&self.ends);
+        starts.zip(&self.ends).map(|(&start, &end)| crate::values::trim(&self.text[start..end]))
+    }
+
+    pub fn filled_cells(&self) -> impl Iterator<Item = &str> {
+        self.cells().filter(|cell| !cell.is_empty())
+    }
+
+    /// Takes a cell from after its opening quote, and returns what follows the closing one.
+    fn push_quoted<'a>(&mut self, mut rest: &'a str, delimiter: u8) -> Result<&'a str, OpenQuote> {
+        let start = self.text.len();
+        loop {
+            let (plain, after) = rest.split_once('"').ok_or(OpenQuote)?;
+            self.text.push_str(plain);
+            let next = after.trim_start_matches(' ');
+            rest = match after.strip_prefix('"') {
+                Some(after_pair) => after_pair,
+                None if next.bytes().next().is_none_or(|byte| byte == delimiter || byte == b'\n') => return Ok(next),
+                // On a later line, this is the quote that opens a cell of the next row.
+                None if self.text[start..].contains('\n') => return Err(OpenQuote),
+                None => after,
+            };
+            self.text.push('"');
+        }
+    }
+}

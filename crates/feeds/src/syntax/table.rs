@@ -1,0 +1,134 @@
+//! The rows under a header, as records.
+
+use super::{Row, Trailer, is_web_page};
+use crate::ReadError;
+use crate::input::Text;
+use crate::layout::{Layout, Slot, same_letters};
+use crate::limits::MAX_ROW_LINES;
+use crate::record::Record;
+
+/// How far past an open quote we look for its end.
+const LOOKAHEAD_BYTES: usize = 1 << 20;
+
+pub struct Header {
+    pub layout: &'static Layout,
+    /// All above this line is titles and comments.
+    pub line: u64,
+    pub delimiter: u8,
+    pub names: Vec<String>,
+    /// The banner is that of an export which always ends with a count.
+    pub promises_trailer: bool,
+}
+
+pub fn read(
+    text: &mut Text,
+    header: &Header,
+    mut visit: impl FnMut(&Record) -> Result<(), ReadError>,
+) -> Result<(), ReadError> {
+    let mut table = Table::new(header);
+    let mut trailer = Trailer::default();
+    let (mut row, mut record) = (Row::default(), Record::default());
+    while let Some(line) = text.next_line()? {
+        let (number, mut is_ended) = (line.number, line.is_ended);
+        if number <= header.line {
+            continue;
+        } else if is_web_page(line.text) {
+            return Err(ReadError::WebPage);
+        }
+        let is_split = row.split(line.text, header.delimiter).is_ok();
+        if let Some(comment) = comment(line.text, is_split.then_some(&row)) {
+            if header.layout.format.is_provider() {
+                trailer.check(comment, number)?;
+            }
+            continue;
+        }
+        record.start(number);
+        if !is_split {
+            match table.join_lines(line.text.to_owned(), text, &mut row, number)? {
+                Some(has_line_end) => is_ended = has_line_end,
+                None => record.spoil("row has a quote that is never closed"),
+            }
+        } else if row.filled_cells().next().is_none() || table.is_header(&row) {
+            continue;
+        }
+        table.fill(&mut record, &row, is_ended)?;
+        trailer.count_entry();
+        visit(&record)?;
+    }
+    if header.promises_trailer && !trailer.is_last() { Err(ReadError::NoTrailer) } else { Ok(()) }
+}
+
+/// A spreadsheet saves a comment as a row with one cell, which it may quote or move.
+fn comment<'a>(line: &'a str, row: Option<&'a Row>) -> Option<&'a str> {
+    if line.trim_start_matches(' ').starts_with('#') || line.starts_with("```") {
+        return Some(line);
+    }
+    let mut cells = row?.filled_cells();
+    cells.next().filter(|cell| cell.starts_with('#') && cells.next().is_none())
+}
+
+struct Table<'a> {
+    header: &'a Header,
+    slots: Vec<Option<Slot>>,
+    /// The columns up to the last that has a name.
+    named_width: usize,
+    /// Rows typed by hand often leave out empty cells at the end.
+    has_short_rows: bool,
+}
+
+impl<'a> Table<'a> {
+    fn new(header: &'a Header) -> Self {
+        let named_width = header.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
+        let names = header.names[..named_width].iter().map(String::as_str).chain(header.layout.unnamed_column);
+        let mut slots: Vec<_> = names.map(|name| Slot::find(header.layout.fields, name)).collect();
+        slots.resize(slots.len().max(header.names.len()), None);
+        Self { header, slots, named_width, has_short_rows: false }
+    }
+
+    /// Files joined end to end repeat their header.
+    fn is_header(&self, row: &Row) -> bool {
+        row.width() == self.header.names.len()
+            && row.cells().zip(&self.header.names).all(|(cell, name)| same_letters(cell, name))
+    }
+
+    /// Reads a row whose first line ends inside a quote, and says whether a line end follows it. If the next lines do
+    /// not complete it, they are left to be rows of their own.
+    fn join_lines(&self, first: String, text: &mut Text, row: &mut Row, line: u64) -> Result<Option<bool>, ReadError> {
+        let ahead = text.peek(LOOKAHEAD_BYTES)?;
+        if ahead.iter().all(u8::is_ascii_whitespace) {
+            return Err(ReadError::CutOff { inside: "a quoted cell", line });
+        }
+        let end = memchr::memchr_iter(b'\n', ahead).nth(MAX_ROW_LINES - 2).map_or(ahead.len(), |end| end + 1);
+        let following = ahead[..end].utf8_chunks().next().map_or("", |chunk| chunk.valid());
+        let joined = format!("{first}\n{following}");
+        match row.split(&joined, self.header.delimiter) {
+            Ok(length) if (self.named_width..=self.slots.len()).contains(&row.width()) => {
+                text.skip(length - first.len() - 1);
+                Ok(Some(length < joined.len()))
+            }
+            Err(_) if ahead.len() == end && !following.ends_with('\n') => {
+                Err(ReadError::CutOff { inside: "a quoted cell", line })
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn fill(&mut self, record: &mut Record, row: &Row, is_ended: bool) -> Result<(), ReadError> {
+        let is_short = row.width() < self.named_width;
+        if is_short && !is_ended && !self.has_short_rows {
+            return Err(ReadError::CutOff { inside: "a row", line: record.line });
+        }
+        self.has_short_rows |= is_short;
+        // In a row of the wrong width, a value may stand under another's name.
+        let is_wide = row.cells().skip(self.slots.len()).any(|cell| !cell.is_empty());
+        if is_wide || is_short && self.header.layout.format.is_provider() {
+            record.spoil(format!("row has {} cells, but the header has {}", row.width(), self.named_width));
+        }
+        for (slot, cell) in self.slots.iter().zip(row.cells()) {
+            if let Some(slot) = slot {
+                record.set(*slot, cell);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,86 @@
+//! Small values as feeds, spreadsheets and scripts spell them. An empty cell is an absent value throughout.
+
+use std::str::FromStr;
+
+use hostintel_model::{Confidence, Locator, Port, ValueError};
+
+use crate::entry::Fault;
+
+/// Trims a cell, and empties it if it is a word for "nothing".
+pub fn clean(cell: &str) -> &str {
+    const NOTHING: [&str; 6] = ["none", "null", "n/a", "#n/a", "nan", "-"];
+    let cell = trim(cell);
+    if cell.len() <= 4 && NOTHING.iter().any(|word| cell.eq_ignore_ascii_case(word)) { "" } else { cell }
+}
+
+/// Also trims what cannot be seen: zero-width spaces from web pages, and the padding of fixed-width exports.
+pub fn trim(text: &str) -> &str {
+    text.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\0' | '\u{1a}' | '\u{200b}' | '\u{feff}'))
+}
+
+pub fn optional<T: FromStr<Err: Into<Fault>>>(cell: &str) -> Result<Option<T>, Fault> {
+    (!cell.is_empty()).then(|| cell.parse().map_err(Into::into)).transpose()
+}
+
+/// The host in a cell that may hold any kind of indicator. A hash or a bare URL path is sound, but not for us.
+pub fn indicator(cell: &str) -> Result<Locator, Fault> {
+    let is_hash = matches!(cell.len(), 32 | 40 | 64 | 128) && cell.bytes().all(|byte| byte.is_ascii_hexdigit());
+    if is_hash || cell.starts_with('/') { Err(Fault::Skip) } else { Ok(Locator::parse(cell)?) }
+}
+
+/// Also reads `443.0` and `4.43E+02`, as a column of floats is saved. `8.000` may be eight thousand, and is refused.
+pub fn whole_number(cell: &str) -> Option<i64> {
+    const EXACT_FLOATS: f64 = (1_u64 << 53) as f64;
+    cell.parse().ok().or_else(|| {
+        let is_float = cell.ends_with(".0") || cell.ends_with(".00") || cell.contains(['e', 'E']);
+        let number: f64 = cell.parse().ok().filter(|_| is_float)?;
+        (number.fract() == 0.0 && number.abs() < EXACT_FLOATS).then_some(number as i64)
+    })
+}
+
+pub fn port(cell: &str) -> Result<Option<Port>, Fault> {
+    if cell.is_empty() {
+        return Ok(None);
+    }
+    let number = whole_number(cell).and_then(|number| u16::try_from(number).ok());
+    number.map(Port::new).ok_or_else(|| Fault::reject("port is not a number from 0 to 65535"))
+}
+
+pub fn confidence(cell: &str) -> Result<Option<Confidence>, Fault> {
+    if cell.is_empty() {
+        return Ok(None);
+    }
+    let percent = whole_number(cell.trim_end_matches(['%', ' '])).ok_or(ValueError::Confidence)?;
+    Ok(Some(Confidence::new(percent)?))
+}
+
+/// A yes or a no. Anything else is refused, since these flags decide whether a host is blocked.
+pub fn flag(name: &str, cell: &str) -> Result<Option<bool>, Fault> {
+    let is_any = |words: [&str; 5]| words.iter().any(|word| cell.eq_ignore_ascii_case(word));
+    match cell {
+        "" => Ok(None),
+        _ if is_any(["true", "1", "1.0", "yes", "y"]) => Ok(Some(true)),
+        _ if is_any(["false", "0", "0.0", "no", "n"]) => Ok(Some(false)),
+        _ => Err(Fault::Reject(format!("{name} is neither true nor false"))),
+    }
+}
+
+/// The runs of letters and digits.
+pub fn words(text: &str) -> impl Iterator<Item = &str> + Clone {
+    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
+}
+
+pub fn has_word(text: &str, wanted: &[&str]) -> bool {
+    words(text).any(|word| wanted.iter().any(|wanted| word.eq_ignore_ascii_case(wanted)))
+}
+
+/// Whether the value of a TLP field, such as `red` or `TLP:AMBER+STRICT`, forbids passing the record on.
+pub fn is_restricted_level(cell: &str) -> bool {
+    has_word(cell, &["amber", "red"])
+}
+
+/// Whether free text, such as a tag or a title, carries a TLP amber or red marking.
+pub fn has_restricted_marking(text: &str) -> bool {
+    let mut pairs = words(text).zip(words(text).skip(1));
+    pairs.any(|(first, second)| first.eq_ignore_ascii_case("tlp") && is_restricted_level(second))
+}
