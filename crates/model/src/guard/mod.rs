@@ -1,0 +1,111 @@
+//! The guard: hosts that are never published unreviewed.
+
+mod built_in;
+mod rule;
+mod rule_set;
+mod suffix;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use built_in::BUILT_IN;
+pub use built_in::{BuiltInGroup, built_in_groups};
+pub use rule::{Rule, RuleError};
+use rule_set::RuleSet;
+
+use crate::{Host, printable};
+
+/// Why the guard holds a host.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Hold {
+    /// A rule that the operator added.
+    Added {
+        list: String,
+        rule: Rule,
+    },
+    BuiltIn(&'static BuiltInGroup),
+    PublicSuffix,
+    NoSuchTopLevel,
+}
+
+impl fmt::Display for Hold {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Added { list, rule } if list == Guard::SINGLE_RULES => write!(f, "the {} rule {rule}", rule.kind()),
+            Self::Added { list, rule } => write!(f, "the {} rule {rule} of the list {}", rule.kind(), printable(list)),
+            Self::BuiltIn(group) => write!(f, "built-in {}: {}", group.name, group.reason),
+            Self::PublicSuffix => {
+                f.write_str("built-in: It is a public suffix, or has one beneath it, so many share it.")
+            }
+            Self::NoSuchTopLevel => f.write_str("built-in: Its top-level domain does not exist."),
+        }
+    }
+}
+
+/// The built-in rules and the operator's. Cloning is cheap.
+#[derive(Debug, Clone, Default)]
+pub struct Guard {
+    /// Kept apart by list, so that adding one rule does not rebuild a list of a million.
+    lists: BTreeMap<String, Arc<RuleSet<()>>>,
+}
+
+impl Guard {
+    /// The list of the rules that were added one at a time.
+    pub const SINGLE_RULES: &str = "";
+
+    /// Replaces the rules of one list.
+    pub fn set_list(&mut self, list: &str, rules: impl IntoIterator<Item = Rule>) {
+        let mut set = RuleSet::default();
+        rules.into_iter().for_each(|rule| set.insert(rule, ()));
+        self.lists.insert(list.to_owned(), Arc::new(set));
+    }
+
+    pub fn hold(&self, host: &Host) -> Option<Hold> {
+        let address = host.address();
+        if let Some((_, group)) = BUILT_IN.find(host, address) {
+            return Some(Hold::BuiltIn(group));
+        }
+        let by_suffix = if address.is_none() { suffix::hold(host.as_str()) } else { None };
+        by_suffix.or_else(|| {
+            self.lists.iter().find_map(|(list, rules)| {
+                rules.find(host, address).map(|(rule, ())| Hold::Added { list: list.clone(), rule })
+            })
+        })
+    }
+
+    /// The rules that a list has in only one of the two guards. No other rule can have changed a host's status.
+    pub fn difference(&self, other: &Self) -> RuleChange {
+        let mut changed = RuleSet::default();
+        for (one, another) in [(self, other), (other, self)] {
+            for (list, rules) in &one.lists {
+                let counterpart = another.lists.get(list);
+                if counterpart.is_none_or(|counterpart| !Arc::ptr_eq(rules, counterpart)) {
+                    let lacking = rules.rules().filter(|rule| counterpart.is_none_or(|set| !set.contains(rule)));
+                    lacking.for_each(|rule| changed.insert(rule, ()));
+                }
+            }
+        }
+        RuleChange(changed)
+    }
+}
+
+/// The rules by which two guards differ.
+#[derive(Debug)]
+pub struct RuleChange(RuleSet<()>);
+
+impl RuleChange {
+    /// The hosts that the change can affect, if they can be named without looking at every host.
+    pub fn named_hosts(&self) -> Option<Vec<Host>> {
+        let one_host = |rule| match rule {
+            Rule::Exact(name) => Some(name),
+            Rule::Network(network) if network.prefix_len() == network.max_prefix_len() => Some(network.addr().into()),
+            _ => None,
+        };
+        self.0.rules().map(one_host).collect()
+    }
+
+    pub fn affects(&self, host: &Host) -> bool {
+        self.0.find(host, host.address()).is_some()
+    }
+}

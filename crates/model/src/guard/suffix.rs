@@ -1,0 +1,36 @@
+//! What the public suffix list says about a name.
+
+use std::sync::LazyLock;
+
+use foldhash::HashSet;
+
+use crate::Hold;
+
+/// Reserved for documentation and tests, so that neither needs a real host.
+const PUBLISHED_TOP_LEVELS: [&str; 2] = ["example", "test"];
+
+/// The `psl` crate answers about one name and cannot list its rules, so what needs the whole list is kept here.
+static SUFFIX_RELATIVES: LazyLock<HashSet<&str>> = LazyLock::new(|| {
+    include_str!("../../data/guard/suffix-relatives.txt").lines().filter(|line| !line.starts_with('#')).collect()
+});
+
+pub(super) fn hold(name: &str) -> Option<Hold> {
+    let Some(suffix) = psl::suffix(name.as_bytes()).filter(psl::Suffix::is_known) else {
+        let is_reserved = name.rsplit_once('.').is_some_and(|(_, top)| PUBLISHED_TOP_LEVELS.contains(&top));
+        return (!is_reserved).then_some(Hold::NoSuchTopLevel);
+    };
+    if SUFFIX_RELATIVES.contains(name) {
+        return Some(Hold::PublicSuffix);
+    }
+    let is_suffix = suffix.as_bytes().len() == name.len();
+    let is_tenant = || suffix.typ() == Some(psl::Type::Private) && has_wildcard_parent(name);
+    (is_suffix && !is_tenant()).then_some(Hold::PublicSuffix)
+}
+
+/// Whether any label at all, in place of the first, would be a suffix too.
+fn has_wildcard_parent(name: &str) -> bool {
+    name.split_once('.').is_some_and(|(_, parent)| {
+        let sibling = format!("_.{parent}");
+        psl::suffix_str(&sibling) == Some(&sibling)
+    })
+}

@@ -1,0 +1,139 @@
+//! The one normaliser that import, query and export share.
+
+use std::borrow::{Borrow, Cow};
+use std::fmt;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::str::FromStr;
+use std::sync::Arc;
+
+const MAX_NAME: usize = 253;
+const MAX_LABEL: usize = 63;
+/// Four bytes for each character of the longest name. Longer input is refused before the costly IDNA mapping.
+const MAX_INPUT: usize = 1024;
+
+/// A domain name or IP address in its one canonical spelling. Hosts order by bytes.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Host(Arc<str>);
+
+/// Why a text is not a host. No message repeats the text, which may be a URL with a secret in it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum HostError {
+    #[error("host is empty")]
+    Empty,
+    #[error("host is longer than {MAX_NAME} characters")]
+    TooLong,
+    #[error("host has only one label")]
+    OneLabel,
+    #[error("host has an empty label")]
+    EmptyLabel,
+    #[error("host has a label longer than {MAX_LABEL} characters")]
+    LongLabel,
+    #[error("host has a character other than letters, digits, '-', '_' and '.'")]
+    Character,
+    #[error("host is not a valid international name")]
+    International,
+    #[error("host ends in a number but is not four decimal numbers of 0 to 255 without leading zeros")]
+    Ipv4,
+    #[error("host has a ':' or a bracket but is not an IPv6 address")]
+    Ipv6,
+}
+
+impl Host {
+    /// The strict reading: a name or an address and nothing else. [`crate::Locator`] is the lenient one.
+    pub fn parse(text: &str) -> Result<Self, HostError> {
+        let text = text.trim();
+        if text.len() > MAX_INPUT {
+            return Err(HostError::TooLong);
+        }
+        if text.bytes().any(|byte| matches!(byte, b':' | b'[' | b']')) {
+            let text = text.strip_suffix('.').unwrap_or(text);
+            let bare = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(text);
+            return Ipv6Addr::from_str(bare).map(|address| IpAddr::V6(address).into()).map_err(|_| HostError::Ipv6);
+        }
+        let name = normalise_labels(text)?;
+        let (is_dotted, last_label) = name.rsplit_once('.').map_or((false, &*name), |(_, last)| (true, last));
+        if !is_dotted {
+            return Err(HostError::OneLabel);
+        }
+        if last_label.bytes().all(|byte| byte.is_ascii_digit()) && Ipv4Addr::from_str(&name).is_err() {
+            return Err(HostError::Ipv4);
+        }
+        Ok(Self(name.into()))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// The address, if this host is one.
+    pub fn address(&self) -> Option<IpAddr> {
+        // No name ends in a digit-only label or holds a colon, so most are told without parsing.
+        let may_be_address = self.0.ends_with(|c: char| c.is_ascii_digit()) || self.0.contains(':');
+        may_be_address.then(|| self.0.parse().ok())?
+    }
+}
+
+/// Lower-case ASCII labels with no final dot.
+pub(crate) fn normalise_labels(text: &str) -> Result<Cow<'_, str>, HostError> {
+    let is_plain = |name: &str| name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_' | b'.'));
+    let mut name = Cow::Borrowed(text);
+    if !is_plain(text) {
+        name = if text.is_ascii() {
+            text.to_ascii_lowercase().into()
+        } else {
+            // The mapping turns `。` and full-width digits into ASCII, so every other test comes after it.
+            idna::domain_to_ascii_cow(text.as_bytes(), idna::AsciiDenyList::EMPTY).or(Err(HostError::International))?
+        };
+        if !is_plain(&name) {
+            return Err(HostError::Character);
+        }
+    }
+    if name.ends_with('.') {
+        name.to_mut().pop();
+    }
+    if name.is_empty() {
+        return Err(HostError::Empty);
+    }
+    if name.len() > MAX_NAME {
+        return Err(HostError::TooLong);
+    }
+    for label in name.as_bytes().split(|&byte| byte == b'.') {
+        match label.len() {
+            0 => return Err(HostError::EmptyLabel),
+            1..=MAX_LABEL => {}
+            _ => return Err(HostError::LongLabel),
+        }
+    }
+    Ok(name)
+}
+
+/// `a.b.example`, `b.example`, `example`.
+pub(crate) fn name_and_ancestors(name: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(name), |name| name.split_once('.').map(|(_, parent)| parent))
+}
+
+impl From<IpAddr> for Host {
+    fn from(address: IpAddr) -> Self {
+        Self(address.to_canonical().to_string().into())
+    }
+}
+
+impl FromStr for Host {
+    type Err = HostError;
+
+    fn from_str(text: &str) -> Result<Self, HostError> {
+        Self::parse(text)
+    }
+}
+
+impl Borrow<str> for Host {
+    fn borrow(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for Host {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}

@@ -1,0 +1,58 @@
+//! API keys. The secret has a type of its own, which cannot be logged by accident.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use sha2::Digest;
+
+use crate::{Groups, Sha256, Time};
+
+/// Lets secret scanners, and people, recognise a leaked key.
+const PREFIX: &str = "hik_";
+
+/// A new key, shown once.
+pub struct ApiKey(String);
+
+/// All that is stored of a key. A fast hash is enough, since a key is 256 random bits and not a password.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct KeyHash(pub [u8; 32]);
+
+/// What a key that is not revoked may do.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Grant {
+    pub name: String,
+    pub groups: Groups,
+    pub expires: Option<Timestamp>,
+}
+
+impl ApiKey {
+    pub fn from_random(bytes: [u8; 32]) -> Self {
+        Self(format!("{PREFIX}{}", Sha256(bytes)))
+    }
+
+    pub fn hash(&self) -> KeyHash {
+        KeyHash::of(self.0.as_bytes())
+    }
+
+    pub fn reveal(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Debug for ApiKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("ApiKey(..)")
+    }
+}
+
+impl KeyHash {
+    pub fn of(presented: &[u8]) -> Self {
+        Self(sha2::Sha256::digest(presented).into())
+    }
+}
+
+impl Grant {
+    pub fn is_expired(&self, now: Time) -> bool {
+        self.expires.is_some_and(|expires| expires <= now.timestamp())
+    }
+}

@@ -1,0 +1,206 @@
+//! The stored fact, and the small values that it is made of.
+
+use std::fmt;
+use std::num::NonZeroU16;
+use std::str::FromStr;
+
+use crate::word::word_enum;
+use crate::{Groups, Host, Label, Time};
+
+word_enum! {
+    /// What kind of source made a sighting.
+    SourceKind, "source", {
+        MalwareSample = 1 "malwareSample",
+        ThreatFeed = 2 "threatFeed",
+        UrlFeed = 3 "urlFeed",
+        Osint = 4 "OSINT",
+        Manual = 5 "Manual",
+    }
+}
+
+word_enum! {
+    /// What a host was used for. Of several, the least wins.
+    FeedType, "feedType", {
+        C2 = 1 "c2",
+        Distribution = 2 "distribution",
+        Unknown = 3 "unknown",
+    }
+}
+
+/// A known port. An unknown one is `None`, and shows as 0.
+pub type Port = NonZeroU16;
+
+/// A field that cannot be read. No message repeats the text.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum ValueError {
+    #[error("sha256 is not 64 hexadecimal digits")]
+    Sha256,
+    #[error("confidence is not a whole number from 0 to 100")]
+    Confidence,
+    #[error("a feed's name is 1 to 64 letters, digits, '-', '_' and '.', and starts with a letter or digit")]
+    FeedName,
+}
+
+/// What one source saw of a host in one second. With the feed and the host, it is a sighting's whole identity.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Sighting {
+    pub time: Time,
+    pub source: SourceKind,
+    pub feed_type: FeedType,
+    pub label: Label,
+    pub port: Option<Port>,
+    pub sha256: Option<Sha256>,
+}
+
+/// What a provider says about a sighting. A change to these amends the sighting and does not make another.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Marks {
+    pub confidence: Option<Confidence>,
+    /// The host is a hacked one, not a hostile one.
+    pub compromised: bool,
+    /// TLP amber or red, or a private sample.
+    pub restricted: bool,
+    /// The source gave no time, so the sighting's time is when we read it.
+    pub undated: bool,
+}
+
+/// One thing that a feed says about a host.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Report {
+    Seen {
+        host: Host,
+        sighting: Sighting,
+        marks: Marks,
+        /// When the provider last edited the record, if it says. A record must be newer than a retraction to lift it.
+        edited: Option<Time>,
+    },
+    /// The provider took the host back: a MISP `deleted` or a STIX `revoked`.
+    Retracted { host: Host, edited: Time },
+}
+
+/// The settings of a feed that decide who sees its sightings, old ones too.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct FeedPolicy {
+    /// `None` leaves the feed open to every group, except for its restricted sightings.
+    pub groups: Option<Groups>,
+    pub min_confidence: Option<Confidence>,
+    pub hide_compromised: bool,
+}
+
+impl Marks {
+    /// The marks of a sighting that one file states twice: the more visible of each.
+    pub fn merge(self, other: Self) -> Self {
+        Self {
+            confidence: self.confidence.zip(other.confidence).map(|(a, b)| a.max(b)),
+            compromised: self.compromised && other.compromised,
+            restricted: self.restricted && other.restricted,
+            undated: self.undated && other.undated,
+        }
+    }
+}
+
+impl FeedPolicy {
+    pub fn is_below_confidence(&self, marks: Marks) -> bool {
+        self.min_confidence.zip(marks.confidence).is_some_and(|(least, rated)| rated < least)
+    }
+
+    /// The groups from which these settings do not hide a sighting.
+    pub fn audience(&self, marks: Marks) -> Groups {
+        if self.is_below_confidence(marks) || (self.hide_compromised && marks.compromised) {
+            return Groups::NONE;
+        }
+        self.groups.unwrap_or(if marks.restricted { Groups::NONE } else { Groups::ALL })
+    }
+}
+
+/// A provider's rating, 0 to 100.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Confidence(u8);
+
+impl Confidence {
+    pub fn new(percent: i64) -> Result<Self, ValueError> {
+        u8::try_from(percent).ok().filter(|&percent| percent <= 100).map(Self).ok_or(ValueError::Confidence)
+    }
+
+    pub fn percent(self) -> u8 {
+        self.0
+    }
+}
+
+impl FromStr for Confidence {
+    type Err = ValueError;
+
+    fn from_str(text: &str) -> Result<Self, ValueError> {
+        Self::new(text.trim().parse().map_err(|_| ValueError::Confidence)?)
+    }
+}
+
+/// The hash of a malware sample.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Sha256(pub [u8; 32]);
+
+impl Sha256 {
+    pub fn hex(&self) -> [u8; 64] {
+        // Arithmetic in place of a table, so that the compiler can do many digits at once.
+        let digit = |nibble: u8| nibble + if nibble < 10 { b'0' } else { b'a' - 10 };
+        let mut text = [0; 64];
+        for (pair, byte) in text.chunks_exact_mut(2).zip(self.0) {
+            pair[0] = digit(byte >> 4);
+            pair[1] = digit(byte & 15);
+        }
+        text
+    }
+}
+
+impl FromStr for Sha256 {
+    type Err = ValueError;
+
+    fn from_str(text: &str) -> Result<Self, ValueError> {
+        let text = text.trim().as_bytes();
+        if text.len() != 64 || !text.iter().fold(true, |all, digit| all & digit.is_ascii_hexdigit()) {
+            return Err(ValueError::Sha256);
+        }
+        // Letters have bit 6 set, and their low four bits count from 1.
+        let nibble = |digit: u8| (digit & 15) + 9 * (digit >> 6);
+        Ok(Self(std::array::from_fn(|n| nibble(text[2 * n]) << 4 | nibble(text[2 * n + 1]))))
+    }
+}
+
+impl fmt::Display for Sha256 {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&String::from_utf8_lossy(&self.hex()))
+    }
+}
+
+impl fmt::Debug for Sha256 {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// The name of a feed, in lower case.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FeedName(Box<str>);
+
+impl FeedName {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl FromStr for FeedName {
+    type Err = ValueError;
+
+    fn from_str(text: &str) -> Result<Self, ValueError> {
+        let is_sound = text.len() <= 64
+            && text.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_' | b'.'));
+        is_sound.then(|| Self(text.to_ascii_lowercase().into())).ok_or(ValueError::FeedName)
+    }
+}
+
+impl fmt::Display for FeedName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
