@@ -1,0 +1,163 @@
+//! Large writes that neither show in part nor hold up small ones.
+//!
+//! A batch writes in many short transactions, under an id that readers ignore until its last commit. It holds a
+//! lease on its lane (one feed, or context), so what it reads there cannot change beneath it. The rows of a batch
+//! whose lease ran out, as after a kill, are swept by the next one.
+
+use std::thread::sleep;
+use std::time::Duration;
+
+use foldhash::HashSet;
+use hostintel_model::Time;
+
+use crate::db::{Database, Transaction, values};
+use crate::{Error, Result, Store};
+
+/// Records for one transaction: some tens of milliseconds of work.
+pub(crate) const STEP_RECORDS: usize = 20_000;
+const LEASE_SECONDS: i64 = 10;
+/// SQLite's write lock is not fair, so a waiting review gets it only if we stay away for longer than it polls.
+const PAUSE: Duration = Duration::from_millis(3);
+const LEASE_POLL: Duration = Duration::from_millis(50);
+
+/// How far a large write has come.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Progress {
+    /// Another write has the lane.
+    Waiting,
+    Written {
+        records: u64,
+        of: u64,
+    },
+}
+
+pub(crate) struct Batch<'a> {
+    store: &'a Store,
+    pub id: i64,
+    renewed: Time,
+    /// The transaction in progress. The first is the one that took the lease, so a small write is one commit.
+    step: Option<Transaction<'a>>,
+    has_committed_steps: bool,
+}
+
+impl<'a> Batch<'a> {
+    pub fn begin(store: &'a Store, lane: &str, progress: &mut dyn FnMut(Progress)) -> Result<Self> {
+        let tx = lock_free_lane(store, lane, progress)?;
+        let id = tx.scalar("UPDATE store SET last_batch = last_batch + 1 RETURNING last_batch", &[])?;
+        let renewed = store.now();
+        tx.insert_rows("staged_batches", 3, &values![id, lane, renewed.plus_seconds(LEASE_SECONDS)])?;
+        Ok(Self { store, id, renewed, step: Some(tx), has_committed_steps: false })
+    }
+
+    /// The transaction to write in.
+    pub fn step(&mut self) -> Result<&Transaction<'a>> {
+        let tx = self.take_step()?;
+        Ok(self.step.insert(tx))
+    }
+
+    fn take_step(&mut self) -> Result<Transaction<'a>> {
+        if let Some(tx) = self.step.take() {
+            return Ok(tx);
+        }
+        let tx = self.store.write()?;
+        self.renewed = self.store.now();
+        let renew = "UPDATE staged_batches SET lease_until = ?2 WHERE id = ?1 AND lease_until IS NOT NULL";
+        match tx.execute(renew, &values![self.id, self.renewed.plus_seconds(LEASE_SECONDS)])? {
+            0 => Err(Error::LeaseLost),
+            _ => Ok(tx),
+        }
+    }
+
+    /// Commits what is staged so far, still unseen, and lets other writers in.
+    pub fn pause(&mut self) -> Result<()> {
+        if let Some(tx) = self.step.take() {
+            tx.commit()?;
+            self.has_committed_steps = true;
+            sleep(PAUSE);
+        }
+        Ok(())
+    }
+
+    /// Renews the lease if it is due, during work that writes nothing.
+    pub fn keep_alive(&mut self) -> Result<()> {
+        if self.store.now() >= self.renewed.plus_seconds(LEASE_SECONDS / 4) {
+            self.step()?;
+        }
+        self.pause()
+    }
+
+    /// Makes all that was staged visible, together with what `record` writes.
+    pub fn commit(mut self, record: impl FnOnce(&Transaction) -> Result<()>) -> Result<()> {
+        let tx = self.take_step()?;
+        tx.execute("DELETE FROM staged_batches WHERE id = ?1", &values![self.id])?;
+        record(&tx)?;
+        tx.commit()?;
+        self.has_committed_steps = false;
+        Ok(())
+    }
+}
+
+impl Drop for Batch<'_> {
+    fn drop(&mut self) {
+        self.step = None;
+        if self.has_committed_steps {
+            // If this fails too, the lease runs out and the next batch sweeps.
+            let abandon = "UPDATE staged_batches SET lease_until = NULL WHERE id = ?1";
+            let abandoned = self.store.write().and_then(|tx| tx.execute(abandon, &values![self.id]).and(tx.commit()));
+            abandoned.and_then(|()| sweep(self.store, self.id)).ok();
+        }
+    }
+}
+
+/// A write transaction during which no batch holds the lane.
+pub(crate) fn lock_free_lane<'a>(
+    store: &'a Store,
+    lane: &str,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<Transaction<'a>> {
+    loop {
+        let tx = store.write()?;
+        tx.execute("UPDATE staged_batches SET lease_until = NULL WHERE lease_until < ?1", &values![store.now()])?;
+        let abandoned: Vec<i64> = tx.column("SELECT id FROM staged_batches WHERE lease_until IS NULL", &[])?;
+        if !abandoned.is_empty() {
+            tx.commit()?;
+            abandoned.into_iter().try_for_each(|batch| sweep(store, batch))?;
+        } else if tx.scalar::<u64>("SELECT count(*) FROM staged_batches WHERE lane = ?1", &values![lane])? == 0 {
+            return Ok(tx);
+        } else {
+            drop(tx);
+            progress(Progress::Waiting);
+            sleep(LEASE_POLL);
+        }
+    }
+}
+
+/// Removes an abandoned batch's rows, in short transactions.
+fn sweep(store: &Store, batch: i64) -> Result<()> {
+    const SOME_HOSTS: &str = "SELECT host FROM import_hosts WHERE import_id = ?1 ORDER BY host LIMIT 2000";
+    const SOME_CONTEXTS: &str = "SELECT host FROM contexts WHERE batch_id = ?1 LIMIT 2000";
+    let id = values![batch];
+    loop {
+        let tx = store.write()?;
+        // Another process may have finished the sweep; and a batch whose commit did land has no row here.
+        if tx.scalar::<u64>("SELECT count(*) FROM staged_batches WHERE id = ?1 AND lease_until IS NULL", &id)? == 0 {
+            return Ok(());
+        }
+        let removed = tx
+            .execute(&format!("DELETE FROM events WHERE import_id = ?1 AND host IN ({SOME_HOSTS})"), &id)?
+            + tx.execute(&format!("DELETE FROM import_hosts WHERE import_id = ?1 AND host IN ({SOME_HOSTS})"), &id)?
+            + tx.execute(&format!("DELETE FROM contexts WHERE batch_id = ?1 AND host IN ({SOME_CONTEXTS})"), &id)?;
+        if removed == 0 {
+            tx.execute("DELETE FROM staged_batches WHERE id = ?1", &id)?;
+            return tx.commit();
+        }
+        tx.commit()?;
+        sleep(PAUSE);
+    }
+}
+
+/// The batches whose rows count for nothing: those not committed, and imports that were undone.
+pub(crate) fn ignored(db: &dyn Database) -> Result<HashSet<i64>> {
+    let sql = "SELECT id FROM staged_batches UNION ALL SELECT id FROM imports WHERE undone_serial IS NOT NULL";
+    Ok(db.column::<i64>(sql, &[])?.into_iter().collect())
+}

@@ -1,0 +1,175 @@
+//! Context records: staged like an import, so that a file goes in whole or not at all.
+
+mod updates;
+
+use std::num::NonZeroU32;
+
+use foldhash::HashMap;
+use hostintel_model::{Context, ContextUpdate, Day, DnsStatus, Host, InfraType};
+pub use updates::ContextSpool;
+
+use crate::batch::{self, Batch, STEP_RECORDS};
+use crate::db::{Database, Row, Transaction, values};
+use crate::{Change, Error, Progress, Result, Scope, Store, View};
+
+const WIDTH: usize = 10;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct ContextCounts {
+    /// Hosts.
+    pub changed: u64,
+    pub unchanged: u64,
+}
+
+/// A host's context before and after a file's updates.
+struct Revision {
+    host: Host,
+    /// The batch of the stored row, if there is one.
+    replaces: Option<i64>,
+    before: Context,
+    after: Context,
+}
+
+impl Store {
+    /// Applies the updates, those of one host in the order that they were pushed.
+    pub fn import_context(
+        &mut self,
+        spool: ContextSpool,
+        origin: &str,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<ContextCounts> {
+        let (mut records, of) = (0, spool.0.len());
+        let mut sorted = spool.0.into_sorted()?;
+        let mut batch = Batch::begin(self, "context", progress)?;
+        let mut counts = ContextCounts::default();
+        let mut unfinished = None;
+        while sorted.peek().is_some() {
+            let updates = updates::read(&mut sorted, STEP_RECORDS / 2)?;
+            records += updates.len() as u64;
+            let mut revisions = revise(&*self.db, unfinished.take(), updates, self.now().day())?;
+            if sorted.peek().is_some() {
+                unfinished = revisions.pop();
+            }
+            let (changed, unchanged): (Vec<_>, Vec<_>) = revisions.iter().partition(|host| host.after != host.before);
+            counts.changed += changed.len() as u64;
+            counts.unchanged += unchanged.len() as u64;
+            let id = batch.id;
+            write(batch.step()?, id, &changed)?;
+            progress(Progress::Written { records, of });
+            if unfinished.is_some() {
+                batch.pause()?;
+            }
+        }
+        let change = Change::Context { batch: batch.id };
+        batch.commit(|tx| {
+            if counts.changed > 0 {
+                self.log(tx, &change)?;
+                self.audit(tx, "enrich import", origin, &format!("{} hosts changed", counts.changed))?;
+            }
+            Ok(())
+        })?;
+        Ok(counts)
+    }
+}
+
+fn revise(
+    db: &dyn Database,
+    first: Option<Revision>,
+    updates: Vec<ContextUpdate>,
+    today: Day,
+) -> Result<Vec<Revision>> {
+    let mut hosts: Vec<Host> = updates.iter().map(|update| update.host.clone()).collect();
+    hosts.dedup();
+    let mut stored = HashMap::default();
+    each_context(db, Scope::Hosts(&hosts), &mut |host, batch, context| drop(stored.insert(host, (batch, context))))?;
+    let mut revisions: Vec<Revision> = first.into_iter().collect();
+    for update in updates {
+        let mut revision = revisions.pop_if(|last| last.host == update.host).unwrap_or_else(|| {
+            let (replaces, before) = stored.remove(&update.host).unzip();
+            let before: Context = before.unwrap_or_default();
+            Revision { host: update.host.clone(), replaces, after: before.clone(), before }
+        });
+        revision.after = revision.after.updated(update, today);
+        revisions.push(revision);
+    }
+    Ok(revisions)
+}
+
+fn write(tx: &Transaction, batch: i64, revisions: &[&Revision]) -> Result<()> {
+    let lists = |Revision { after, .. }: &&Revision| {
+        let addresses: Vec<String> = after.resolved_ips.iter().map(ToString::to_string).collect();
+        let blocks: Vec<String> = after.blocks.iter().map(|(day, count)| format!("{}:{count}", day.number())).collect();
+        (addresses.join(" "), blocks.join(" "))
+    };
+    let lists: Vec<(String, String)> = revisions.iter().map(lists).collect();
+    let mut rows = Vec::with_capacity(revisions.len() * WIDTH);
+    for (Revision { host, replaces, after, .. }, (addresses, blocks)) in revisions.iter().zip(&lists) {
+        if let Some(current) = *replaces {
+            tx.execute("DELETE FROM contexts WHERE host = ?1 AND batch_id < ?2", &values![host, current])?;
+        }
+        let row: [_; WIDTH] = values![
+            host,
+            batch,
+            after.dns_status.map(DnsStatus::code),
+            addresses,
+            after.asn.map(NonZeroU32::get),
+            after.as_org.as_deref(),
+            after.country.as_ref(),
+            after.infra_type.map(InfraType::code),
+            after.passive_dns_hits,
+            blocks,
+        ];
+        rows.extend(row);
+    }
+    tx.insert_rows("contexts", WIDTH, &rows)
+}
+
+impl View<'_> {
+    /// Visits each host of the scope that has ever had context.
+    pub fn each_context(&self, scope: Scope, mut visit: impl FnMut(Host, Context)) -> Result<()> {
+        each_context(&*self.0, scope, &mut |host, _, context| visit(host, context))
+    }
+}
+
+fn each_context(db: &dyn Database, scope: Scope, visit: &mut dyn FnMut(Host, i64, Context)) -> Result<()> {
+    const CHANGED: &str = "SELECT host FROM contexts WHERE batch_id IN (
+        SELECT object_id FROM changes WHERE serial > ?1 AND kind = 'context')";
+    const SELECT: &str = "SELECT host, batch_id, dns_status, resolved_ips, asn, as_org, country, infra_type,
+        passive_dns_hits, blocks FROM contexts WHERE {hosts} ORDER BY host, batch_id";
+    let ignored = batch::ignored(db)?;
+    let mut latest: Option<(Host, i64, Context)> = None;
+    scope.query(db, SELECT, CHANGED, &mut |row| {
+        let (host, batch): (Host, i64) = (row.get(0)?, row.get(1)?);
+        if !ignored.contains(&batch) {
+            if let Some((finished, batch, context)) = latest.take_if(|(last, ..)| *last != host) {
+                visit(finished, batch, context);
+            }
+            latest = Some((host, batch, read(row)?));
+        }
+        Ok(())
+    })?;
+    if let Some((host, batch, context)) = latest {
+        visit(host, batch, context);
+    }
+    Ok(())
+}
+
+fn read(row: &dyn Row) -> Result<Context> {
+    fn list<T>(text: &str, read: impl Fn(&str) -> Option<T>) -> Result<Box<[T]>> {
+        text.split_ascii_whitespace().map(read).collect::<Option<_>>().ok_or(Error::Damaged("context"))
+    }
+    let block = |text: &str| {
+        let (day, count) = text.split_once(':')?;
+        Some((Day::from_number(day.parse().ok()?), count.parse().ok()?))
+    };
+    Ok(Context {
+        dns_status: row.get(2)?,
+        resolved_ips: list(row.get(3)?, |address| address.parse().ok())?,
+        asn: row.get::<Option<u32>>(4)?.and_then(NonZeroU32::new),
+        as_org: row.get::<Option<&str>>(5)?.map(Into::into),
+        country: row.get(6)?,
+        infra_type: row.get(7)?,
+        passive_dns_hits: row.get(8)?,
+        blocks: list(row.get(9)?, block)?,
+    })
+}

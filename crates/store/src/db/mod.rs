@@ -1,0 +1,98 @@
+//! The seam between the store's logic and a database. The logic above it uses only SQL that SQLite and
+//! PostgreSQL share, with `?1` placeholders, so a database is one implementation of [`Database`].
+
+mod sqlite;
+mod value;
+
+use std::ops::Deref;
+
+pub(crate) use sqlite::Sqlite;
+pub(crate) use value::{Column, Row, Value, values};
+
+use crate::{Error, Result};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Access {
+    /// Sees one state throughout, and neither waits for a writer nor holds one up.
+    Read,
+    /// Excludes every other writer from its start.
+    Write,
+}
+
+/// What a database holds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Contents {
+    Nothing,
+    Store { format: i64 },
+    Foreign,
+}
+
+pub(crate) trait Database: Send {
+    fn begin(&self, access: Access) -> Result<()>;
+    fn commit(&self) -> Result<()>;
+    fn rollback(&self);
+
+    /// Returns the number of rows changed.
+    fn execute(&self, sql: &str, params: &[Value]) -> Result<usize>;
+    /// Streams rows to `visit`, which must not use the database.
+    fn query(&self, sql: &str, params: &[Value], visit: &mut dyn FnMut(&dyn Row) -> Result<()>) -> Result<()>;
+    /// Inserts whole rows of `width` values each, by the database's fastest means.
+    fn insert_rows(&self, table: &str, width: usize, values: &[Value]) -> Result<()>;
+
+    fn contents(&self) -> Result<Contents>;
+    /// Runs one migration's statements and marks the store as having that format.
+    fn migrate(&self, script: &str, format: i64) -> Result<()>;
+}
+
+impl dyn Database + '_ {
+    pub fn all<T>(&self, sql: &str, params: &[Value], read: impl Fn(&dyn Row) -> Result<T>) -> Result<Vec<T>> {
+        let mut found = Vec::new();
+        self.query(sql, params, &mut |row| read(row).map(|item| found.push(item)))?;
+        Ok(found)
+    }
+
+    /// The first column of each row.
+    pub fn column<T: for<'a> Column<'a>>(&self, sql: &str, params: &[Value]) -> Result<Vec<T>> {
+        self.all(sql, params, |row| row.get(0))
+    }
+
+    /// The value of a query that always gives one.
+    pub fn scalar<T: for<'a> Column<'a>>(&self, sql: &str, params: &[Value]) -> Result<T> {
+        self.column(sql, params)?.pop().ok_or(Error::Damaged("counter"))
+    }
+}
+
+/// Rolls back unless it is committed.
+pub(crate) struct Transaction<'a> {
+    db: &'a (dyn Database + 'static),
+    is_open: bool,
+}
+
+impl<'a> Transaction<'a> {
+    pub fn begin(db: &'a (dyn Database + 'static), access: Access) -> Result<Self> {
+        db.begin(access)?;
+        Ok(Self { db, is_open: true })
+    }
+
+    pub fn commit(mut self) -> Result<()> {
+        self.db.commit()?;
+        self.is_open = false;
+        Ok(())
+    }
+}
+
+impl Deref for Transaction<'_> {
+    type Target = dyn Database;
+
+    fn deref(&self) -> &Self::Target {
+        self.db
+    }
+}
+
+impl Drop for Transaction<'_> {
+    fn drop(&mut self) {
+        if self.is_open {
+            self.db.rollback();
+        }
+    }
+}

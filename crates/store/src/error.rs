@@ -1,0 +1,39 @@
+use hostintel_model::FeedName;
+
+use crate::{FORMAT_VERSION, ImportId};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("it is not a hostintel store, and was left as it is")]
+    NotAStore,
+    #[error(
+        "it has format {0}, from a newer release, and was left as it is; this release reads up to {FORMAT_VERSION}"
+    )]
+    TooNew(i64),
+    #[error("the store is damaged: it holds an invalid {0}")]
+    Damaged(&'static str),
+    #[error("another program has held the store's write lock for over a minute")]
+    Busy,
+    #[error("the database failed: {0}")]
+    Database(String),
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+    #[error("this write stalled for so long that another one cleared it away; nothing of it was stored")]
+    LeaseLost,
+    #[error("a live key is already named {0:?}; revoke it or choose another name")]
+    KeyNameTaken(String),
+    #[error("no live key has that name")]
+    NoSuchKey,
+    #[error("there is no feed named {0}")]
+    NoSuchFeed(FeedName),
+    #[error("there is no import {0}")]
+    NoSuchImport(ImportId),
+    #[error("import {0} is already undone")]
+    AlreadyUndone(ImportId),
+    #[error(
+        "the list lacks {lacking} of the feed's {listed} hosts, more than half; --force withdraws them all the same"
+    )]
+    Shrunk { lacking: u64, listed: u64 },
+}

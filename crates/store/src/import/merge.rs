@@ -1,0 +1,104 @@
+//! The rules that turn what a file says of one host, and what its feed said before, into events.
+
+use foldhash::HashMap;
+use hostintel_model::{Marks, Sighting, Time};
+
+use super::Counts;
+use super::reports::{Item, Seen};
+use crate::History;
+use crate::events::{Action, NewEvent};
+
+/// An undated entry that is still listed is sighted again this often, so that it stays in the default window.
+const RESIGHT_DAYS: i32 = 7;
+
+/// One host of one feed, during an import.
+#[derive(Default)]
+pub(super) struct HostMerge {
+    known: HashMap<Sighting, Marks>,
+    /// The latest time of each undated sighting, by the rest of its identity.
+    undated: HashMap<Sighting, Time>,
+    is_withdrawn: bool,
+    /// The time of the provider's retraction that stands.
+    retracted: Option<Time>,
+    newest_record: Option<Time>,
+    /// The time of this file's retraction, if it is news.
+    retraction: Option<Time>,
+    is_in_file: bool,
+}
+
+impl HostMerge {
+    /// `history` holds only this feed's part.
+    pub fn new(history: &History) -> Self {
+        let mut merge = Self {
+            is_withdrawn: !history.withdrawals.is_empty(),
+            retracted: history.withdrawals.iter().filter_map(|withdrawal| withdrawal.retracted).max(),
+            ..Self::default()
+        };
+        for fact in &history.facts {
+            let time = fact.sighting.time;
+            merge.known.insert(fact.sighting.clone(), fact.marks);
+            merge.newest_record = merge.newest_record.max(Some(fact.edited.unwrap_or(time)));
+            if fact.marks.undated {
+                let latest = merge.undated.entry(timeless(&fact.sighting)).or_insert(time);
+                *latest = time.max(*latest);
+            }
+        }
+        merge
+    }
+
+    /// Whether the feed lists the host as the import begins.
+    pub fn was_listed(&self) -> bool {
+        !self.known.is_empty() && !self.is_withdrawn
+    }
+
+    pub fn take(&mut self, item: Item, counts: &mut Counts) -> Option<NewEvent> {
+        match item {
+            Item::Seen(seen) => return self.take_sighting(seen, counts),
+            Item::Retracted(time) if Some(time) > self.retracted => self.retraction = self.retraction.max(Some(time)),
+            Item::Retracted(_) | Item::Held => {}
+        }
+        None
+    }
+
+    fn take_sighting(&mut self, seen: Seen, counts: &mut Counts) -> Option<NewEvent> {
+        let Seen { mut sighting, marks, edited, copies } = seen;
+        let record_time = Some(edited.unwrap_or(sighting.time));
+        let is_retracted = record_time <= self.retracted.max(self.retraction);
+        if !is_retracted {
+            self.is_in_file = true;
+            self.newest_record = self.newest_record.max(record_time);
+        }
+        if marks.undated
+            && let Some(&latest) = self.undated.get(&timeless(&sighting))
+            && sighting.time < latest.plus_days(RESIGHT_DAYS)
+        {
+            sighting.time = latest;
+        }
+        let (action, count) = match self.known.get(&sighting) {
+            _ if is_retracted => (None, &mut counts.duplicate),
+            None => (Some(Action::Add), &mut counts.added),
+            Some(_) if self.is_withdrawn => (Some(Action::Relist), &mut counts.relisted),
+            Some(&known) if known != marks => (Some(Action::Amend), &mut counts.amended),
+            Some(_) => (None, &mut counts.duplicate),
+        };
+        *count += 1;
+        counts.duplicate += copies - 1;
+        action.map(|action| NewEvent { action, sighting: Some(sighting), marks, edited })
+    }
+
+    /// The withdrawal, if the file retracts the host or is a complete list that lacks it.
+    pub fn finish(&self, is_complete: bool) -> Option<NewEvent> {
+        let retraction = self.retraction.filter(|&time| Some(time) >= self.newest_record);
+        let is_dropped = is_complete && !self.is_in_file && self.was_listed();
+        (retraction.is_some() || is_dropped).then(|| NewEvent {
+            action: Action::Withdraw,
+            sighting: None,
+            marks: Marks::default(),
+            edited: retraction,
+        })
+    }
+}
+
+fn timeless(sighting: &Sighting) -> Sighting {
+    Sighting { time: Time::MIN, ..sighting.clone() }
+}

@@ -1,0 +1,218 @@
+//! Imports: all of a file or none, in steps short enough that a revocation never waits behind one.
+
+mod ledger;
+mod merge;
+mod reports;
+
+use foldhash::HashMap;
+use hostintel_model::{FeedName, Host};
+pub use ledger::{Counts, Effect, Import, ImportId};
+use merge::HostMerge;
+use reports::Chunk;
+pub use reports::ReportSpool;
+
+use crate::batch::{Batch, STEP_RECORDS};
+use crate::db::{Access, Database, Transaction, Value, values};
+use crate::events::{self, NewEvent};
+use crate::{Error, FeedId, Progress, Result, Scope, Store, feeds};
+
+/// What the absence of a host from a file means.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Listing {
+    /// Nothing, as in a rolling export.
+    Partial,
+    /// The feed has dropped it. Unless forced, a list that drops more than half of the feed's hosts is refused.
+    Complete { force: bool },
+}
+
+#[derive(Debug, Clone)]
+pub struct ImportRequest {
+    pub feed: FeedName,
+    /// A file name, or a URL with no secret in it.
+    pub origin: String,
+    pub listing: Listing,
+    /// Count, but store nothing.
+    pub dry_run: bool,
+    /// Records that never reached the spool, kept with the import's other counts.
+    pub skipped: u64,
+    pub rejected: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Outcome {
+    /// `None` if nothing was stored.
+    pub id: Option<ImportId>,
+    pub counts: Counts,
+}
+
+impl ImportRequest {
+    pub fn new(feed: FeedName, origin: String, listing: Listing) -> Self {
+        Self { feed, origin, listing, dry_run: false, skipped: 0, rejected: 0 }
+    }
+}
+
+fn lane(feed: &FeedName) -> String {
+    format!("feed {feed}")
+}
+
+impl Store {
+    pub fn import(
+        &mut self,
+        mut spool: ReportSpool,
+        request: &ImportRequest,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<Outcome> {
+        if request.dry_run {
+            let _one_state = Transaction::begin(&*self.db, Access::Read)?;
+            let feed = feeds::find(&*self.db, &request.feed)?.map_or(0, |feed| feed.id);
+            let mut run = Run::new(&*self.db, request, feed, None)?;
+            run.merge(spool, progress)?;
+            return Ok(Outcome { id: None, counts: run.counts });
+        }
+        // Sorted first, so that the write lock is not held meanwhile.
+        spool.0.sort();
+        let mut batch = Batch::begin(self, &lane(&request.feed), progress)?;
+        let feed = feeds::find_or_create(batch.step()?, &request.feed)?;
+        let mut run = Run::new(&*self.db, request, feed, Some(&mut batch))?;
+        run.merge(spool, progress)?;
+        let (counts, id) = (run.counts, run.last_written.map(|_| batch.id));
+        batch.commit(|tx| id.map_or(Ok(()), |id| self.record_import(tx, id, feed, request, counts)))?;
+        Ok(Outcome { id, counts })
+    }
+}
+
+/// One import on its way through the sorted spool.
+struct Run<'a, 'b> {
+    db: &'a dyn Database,
+    listing: Listing,
+    feed: FeedId,
+    /// The feed's imports that count. With none, there is nothing to compare with.
+    earlier_imports: Vec<ImportId>,
+    /// `None` in a dry run.
+    batch: Option<&'a mut Batch<'b>>,
+    /// The host whose items are being read. It may span chunks, and its history is loaded only once.
+    current: Option<(Host, HostMerge)>,
+    last_written: Option<Host>,
+    counts: Counts,
+    hosts_listed_before: u64,
+}
+
+/// Events to write, by host.
+type Planned = Vec<(Host, Vec<NewEvent>)>;
+
+impl<'a, 'b> Run<'a, 'b> {
+    fn new(
+        db: &'a dyn Database,
+        request: &ImportRequest,
+        feed: FeedId,
+        batch: Option<&'a mut Batch<'b>>,
+    ) -> Result<Self> {
+        let counted = "SELECT id FROM imports WHERE feed_id = ?1 AND undone_serial IS NULL";
+        let limit = if request.listing == Listing::Partial { "LIMIT 1" } else { "" };
+        Ok(Self {
+            db,
+            listing: request.listing,
+            feed,
+            earlier_imports: db.column(&format!("{counted} {limit}"), &values![feed])?,
+            batch,
+            current: None,
+            last_written: None,
+            counts: Counts { skipped: request.skipped, rejected: request.rejected, ..Counts::default() },
+            hosts_listed_before: 0,
+        })
+    }
+
+    fn merge(&mut self, mut spool: ReportSpool, progress: &mut dyn FnMut(Progress)) -> Result<()> {
+        if self.listing != Listing::Partial {
+            self.spool_held_hosts(&mut spool)?;
+        }
+        let (mut records, of) = (0, spool.0.len());
+        let mut sorted = spool.0.into_sorted()?;
+        loop {
+            let chunk = Chunk::read(&mut sorted, STEP_RECORDS)?;
+            records += chunk.records;
+            let is_last = sorted.peek().is_none();
+            let planned = self.plan(chunk, is_last)?;
+            self.write(&planned)?;
+            progress(Progress::Written { records, of });
+            if is_last {
+                break;
+            }
+            self.batch.as_mut().map_or(Ok(()), |batch| batch.keep_alive())?;
+        }
+        let (lacking, listed) = (self.counts.withdrawn, self.hosts_listed_before);
+        if self.listing == (Listing::Complete { force: false }) && lacking * 2 > listed {
+            return Err(Error::Shrunk { lacking, listed });
+        }
+        Ok(())
+    }
+
+    /// Adds the hosts that the feed has named before, so that the merge meets those that the file lacks.
+    fn spool_held_hosts(&mut self, spool: &mut ReportSpool) -> Result<()> {
+        let page = "SELECT host FROM import_hosts WHERE import_id = ?1 AND host > ?2 ORDER BY host LIMIT 20000";
+        for &import in &self.earlier_imports {
+            let mut hosts = vec![String::new()];
+            while let Some(last) = hosts.pop() {
+                self.batch.as_mut().map_or(Ok(()), |batch| batch.keep_alive())?;
+                hosts = self.db.column(page, &values![import, &last])?;
+                hosts.iter().try_for_each(|host| spool.push_held(host))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn plan(&mut self, chunk: Chunk, is_last: bool) -> Result<Planned> {
+        let is_continued = self.current.as_ref().is_some_and(|(host, _)| chunk.hosts.first() == Some(host));
+        let mut stored = HashMap::default();
+        if !self.earlier_imports.is_empty() {
+            let scope = Scope::Hosts(&chunk.hosts[usize::from(is_continued)..]);
+            events::each_history(self.db, scope, Some(self.feed), &mut |host, history| {
+                stored.insert(host, HostMerge::new(history));
+            })?;
+        }
+        let (mut planned, mut events) = (Planned::new(), Vec::new());
+        let mut items = chunk.items.into_iter().peekable();
+        for (place, host) in chunk.hosts.into_iter().enumerate() {
+            if place > 0 || !is_continued {
+                self.finish_host(std::mem::take(&mut events), &mut planned);
+            }
+            let (_, merge) = self.current.get_or_insert_with(|| {
+                let merge = stored.remove(&host).unwrap_or_default();
+                (host, merge)
+            });
+            while let Some((_, item)) = items.next_if(|&(of, _)| of == place) {
+                events.extend(merge.take(item, &mut self.counts));
+            }
+        }
+        match &self.current {
+            Some((host, _)) if !is_last => planned.extend((!events.is_empty()).then(|| (host.clone(), events))),
+            _ => self.finish_host(events, &mut planned),
+        }
+        Ok(planned)
+    }
+
+    fn finish_host(&mut self, mut events: Vec<NewEvent>, planned: &mut Planned) {
+        let Some((host, merge)) = self.current.take() else { return };
+        let withdrawal = merge.finish(self.listing != Listing::Partial);
+        self.hosts_listed_before += u64::from(merge.was_listed());
+        self.counts.withdrawn += u64::from(merge.was_listed() && withdrawal.is_some());
+        events.extend(withdrawal);
+        planned.extend((!events.is_empty()).then_some((host, events)));
+    }
+
+    fn write(&mut self, planned: &Planned) -> Result<()> {
+        let (Some(batch), Some((last, _))) = (&mut self.batch, planned.last()) else { return Ok(()) };
+        let (mut event_rows, mut host_rows) = (Vec::<Value>::new(), Vec::<Value>::new());
+        for (host, events) in planned {
+            events.iter().for_each(|event| event_rows.extend(event.row(host, self.feed, batch.id)));
+            if self.last_written.as_ref() != Some(host) {
+                host_rows.extend(values![batch.id, host]);
+            }
+        }
+        let tx = batch.step()?;
+        tx.insert_rows("events", events::WIDTH, &event_rows)?;
+        tx.insert_rows("import_hosts", 2, &host_rows)?;
+        self.last_written = Some(last.clone());
+        Ok(())
+    }
+}

@@ -1,0 +1,60 @@
+use hostintel_model::{Grant, KeyHash, Time};
+use jiff::Timestamp;
+
+use crate::db::values;
+use crate::{Change, Error, Result, Store, View};
+
+const IS_LIVE_NAMED: &str = "name = ?1 AND revoked_at IS NULL AND (expires_at IS NULL OR expires_at > ?2)";
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct KeyRecord {
+    pub hash: KeyHash,
+    pub grant: Grant,
+    pub created: Time,
+    pub revoked: Option<Time>,
+}
+
+impl Store {
+    pub fn create_key(&mut self, hash: KeyHash, grant: &Grant) -> Result<()> {
+        let (tx, now) = (self.write()?, self.now());
+        let namesakes = format!("SELECT count(*) FROM api_keys WHERE {IS_LIVE_NAMED}");
+        if tx.scalar::<u64>(&namesakes, &values![&grant.name, now])? > 0 {
+            return Err(Error::KeyNameTaken(grant.name.clone()));
+        }
+        let expires = grant.expires.map(Timestamp::as_second);
+        let row = values![&hash.0[..], &grant.name, grant.groups.bits(), now, expires, None::<Time>];
+        tx.insert_rows("api_keys", row.len(), &row)?;
+        self.log(&tx, &Change::Keys)?;
+        self.audit(&tx, "keys create", &grant.name, &grant.groups.to_string())?;
+        tx.commit()
+    }
+
+    pub fn revoke_key(&mut self, name: &str) -> Result<()> {
+        let tx = self.write()?;
+        let revoke = format!("UPDATE api_keys SET revoked_at = ?2 WHERE {IS_LIVE_NAMED}");
+        if tx.execute(&revoke, &values![name, self.now()])? == 0 {
+            return Err(Error::NoSuchKey);
+        }
+        self.log(&tx, &Change::Keys)?;
+        self.audit(&tx, "keys revoke", name, "")?;
+        tx.commit()
+    }
+}
+
+impl View<'_> {
+    /// Every key ever made, oldest first.
+    pub fn keys(&self) -> Result<Vec<KeyRecord>> {
+        let sql = "SELECT hash, name, group_bits, created_at, expires_at, revoked_at
+                   FROM api_keys ORDER BY created_at, name";
+        self.0.all(sql, &[], |row| {
+            let expires = row.get::<Option<i64>>(4)?.map(Timestamp::from_second).transpose();
+            let expires = expires.map_err(|_| Error::Damaged("time"))?;
+            Ok(KeyRecord {
+                hash: KeyHash(row.get(0)?),
+                grant: Grant { name: row.get(1)?, groups: row.get(2)?, expires },
+                created: row.get(3)?,
+                revoked: row.get(5)?,
+            })
+        })
+    }
+}

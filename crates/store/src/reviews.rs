@@ -1,0 +1,61 @@
+use hostintel_model::{Host, Review, Time};
+
+use crate::db::{Row, values};
+use crate::{Change, Result, Store, View};
+
+const SELECT: &str = "SELECT host, decision, country, note, at, actor FROM reviews";
+const DELETE: &str = "DELETE FROM reviews WHERE host = ?1";
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ReviewRecord {
+    pub host: Host,
+    pub review: Review,
+    pub note: String,
+    pub at: Time,
+    pub actor: String,
+}
+
+impl Store {
+    /// Replaces the host's review. The host need not have been seen yet.
+    pub fn review(&mut self, host: &Host, review: Review, note: &str) -> Result<()> {
+        let tx = self.write()?;
+        tx.execute(DELETE, &values![host])?;
+        let row = values![host, review.decision.code(), review.country.as_ref(), note, self.now(), &self.actor];
+        tx.insert_rows("reviews", row.len(), &row)?;
+        self.log(&tx, &Change::Review(host.clone()))?;
+        let country = review.country.map(|country| format!("country {country} ")).unwrap_or_default();
+        self.audit(&tx, &format!("review {}", review.decision), host.as_str(), (country + note).trim_end())?;
+        tx.commit()
+    }
+
+    /// Returns whether there was a review.
+    pub fn reset_review(&mut self, host: &Host) -> Result<bool> {
+        let tx = self.write()?;
+        if tx.execute(DELETE, &values![host])? == 0 {
+            return Ok(false);
+        }
+        self.log(&tx, &Change::Review(host.clone()))?;
+        self.audit(&tx, "review reset", host.as_str(), "")?;
+        tx.commit().map(|()| true)
+    }
+}
+
+impl View<'_> {
+    pub fn reviews(&self) -> Result<Vec<ReviewRecord>> {
+        self.0.all(&format!("{SELECT} ORDER BY host"), &[], read)
+    }
+
+    pub fn review(&self, host: &Host) -> Result<Option<ReviewRecord>> {
+        Ok(self.0.all(&format!("{SELECT} WHERE host = ?1"), &values![host], read)?.pop())
+    }
+}
+
+fn read(row: &dyn Row) -> Result<ReviewRecord> {
+    Ok(ReviewRecord {
+        host: row.get(0)?,
+        review: Review { decision: row.get(1)?, country: row.get(2)? },
+        note: row.get(3)?,
+        at: row.get(4)?,
+        actor: row.get(5)?,
+    })
+}

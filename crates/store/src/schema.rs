@@ -1,0 +1,63 @@
+//! Format versions. A released migration never changes: a new format is a new file at the end of the list.
+
+use hostintel_model::Time;
+
+use crate::db::{Access, Contents, Database, Transaction, values};
+use crate::log::random_tag;
+use crate::{Error, Result};
+
+const MIGRATIONS: [&str; 1] = [include_str!("../migrations/0001-first.sql")];
+
+pub const FORMAT_VERSION: i64 = MIGRATIONS.len() as i64;
+
+/// Brings a database to the current format in one transaction, or refuses it unchanged.
+pub(crate) fn prepare(db: &(dyn Database + 'static), now: Time) -> Result<()> {
+    migrate(db, &MIGRATIONS, now)
+}
+
+fn migrate(db: &(dyn Database + 'static), migrations: &[&str], now: Time) -> Result<()> {
+    let newest = migrations.len() as i64;
+    let format = |db: &dyn Database| match db.contents()? {
+        Contents::Nothing => Ok(0),
+        Contents::Store { format } if format > newest => Err(Error::TooNew(format)),
+        Contents::Store { format: format @ 1.. } => Ok(format),
+        _ => Err(Error::NotAStore),
+    };
+    if format(db)? == newest {
+        return Ok(());
+    }
+    let tx = Transaction::begin(db, Access::Write)?;
+    // Asked again under the lock: another process may have got here first.
+    let found = format(&*tx)?;
+    for (next, script) in (1..).zip(migrations).filter(|&(next, _)| next > found) {
+        tx.migrate(script, next)?;
+    }
+    if found == 0 {
+        tx.execute("INSERT INTO store VALUES (?1, 0, 0)", &values![random_tag()?])?;
+        tx.execute("INSERT INTO changes VALUES (0, ?1, ?2, 'created', '', 0)", &values![random_tag()?, now])?;
+    }
+    tx.commit()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::db::Sqlite;
+
+    #[test]
+    fn a_migration_keeps_the_data_and_a_failed_one_changes_nothing() {
+        let folder = tempfile::tempdir().unwrap();
+        let open = |later: &[&str]| {
+            Sqlite::open(&folder.path().join("s.db"), |db| migrate(db, &[&MIGRATIONS, later].concat(), Time::MIN))
+        };
+        let identity = |db: &dyn Database| db.scalar::<i64>("SELECT identity FROM store", &[]).unwrap();
+        let first = identity(&open(&[]).unwrap());
+
+        let add_column = "ALTER TABLE store ADD COLUMN extra INTEGER";
+        assert!(open(&[add_column, "not SQL"]).is_err());
+        assert_eq!(open(&[]).unwrap().contents().unwrap(), Contents::Store { format: FORMAT_VERSION });
+
+        assert_eq!(identity(&open(&[add_column]).unwrap()), first);
+        assert!(matches!(open(&[]), Err(Error::TooNew(format)) if format == FORMAT_VERSION + 1));
+    }
+}

@@ -1,0 +1,210 @@
+//! An external sort of byte records.
+//!
+//! A file is read into a spool before any of it reaches the database. So a bad file writes nothing, repeats lie
+//! side by side, memory does not follow the file's size, and rows go in in key order, which writes each page once.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::collections::binary_heap::PeekMut;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
+use std::path::{Path, PathBuf};
+
+use crate::{Error, Result};
+
+const MEMORY_BYTES: usize = 64 << 20;
+const FILE_BUFFER_BYTES: usize = 128 << 10;
+
+pub(crate) struct Spool {
+    folder: PathBuf,
+    memory_bytes: usize,
+    bytes: Vec<u8>,
+    slots: Vec<Slot>,
+    /// Sorted runs, in files with no name, so that a killed import leaves none behind.
+    runs: Vec<File>,
+    len: u64,
+}
+
+/// A record in memory. Most comparisons end at the prefix, without a cache miss.
+#[derive(Clone, Copy)]
+struct Slot {
+    prefix: [u64; 2],
+    start: u32,
+    end: u32,
+}
+
+impl Slot {
+    fn of(self, bytes: &[u8]) -> &[u8] {
+        &bytes[self.start as usize..self.end as usize]
+    }
+}
+
+impl Spool {
+    pub fn new(folder: &Path) -> Self {
+        let (bytes, slots, runs) = Default::default();
+        Self { folder: folder.to_owned(), memory_bytes: MEMORY_BYTES, bytes, slots, runs, len: 0 }
+    }
+
+    pub fn len(&self) -> u64 {
+        self.len
+    }
+
+    /// Adds the record that `encode` appends.
+    pub fn push(&mut self, encode: impl FnOnce(&mut Vec<u8>)) -> io::Result<()> {
+        let start = self.bytes.len();
+        encode(&mut self.bytes);
+        let record = &self.bytes[start..];
+        let mut prefix = [0; 16];
+        prefix[..record.len().min(16)].copy_from_slice(&record[..record.len().min(16)]);
+        let prefix = u128::from_be_bytes(prefix);
+        let end = u32::try_from(self.bytes.len()).map_err(|_| io::Error::other("a record is too large to sort"))?;
+        self.slots.push(Slot { prefix: [(prefix >> 64) as u64, prefix as u64], start: start as u32, end });
+        self.len += 1;
+        if self.bytes.len() + self.slots.len() * size_of::<Slot>() >= self.memory_bytes {
+            self.spill().map_err(|error| {
+                io::Error::new(error.kind(), format!("cannot write scratch data in {}: {error}", self.folder.display()))
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Sorts what is in memory. Doing so again costs one pass.
+    pub fn sort(&mut self) {
+        let bytes = &self.bytes;
+        self.slots.sort_unstable_by(|a, b| a.prefix.cmp(&b.prefix).then_with(|| a.of(bytes).cmp(b.of(bytes))));
+    }
+
+    fn spill(&mut self) -> io::Result<()> {
+        self.sort();
+        let mut run = BufWriter::with_capacity(FILE_BUFFER_BYTES, tempfile::tempfile_in(&self.folder)?);
+        for slot in self.slots.drain(..) {
+            run.write_all(&(slot.end - slot.start).to_le_bytes())?;
+            run.write_all(slot.of(&self.bytes))?;
+        }
+        self.bytes.clear();
+        let mut run = run.into_inner()?;
+        run.rewind()?;
+        self.runs.push(run);
+        Ok(())
+    }
+
+    pub fn into_sorted(mut self) -> io::Result<Sorted> {
+        self.sort();
+        let files = self.runs.into_iter().map(|run| Run::File(BufReader::with_capacity(FILE_BUFFER_BYTES, run)));
+        let mut runs: Vec<Run> = files.chain([Run::Memory(self.bytes, self.slots.into_iter())]).collect();
+        let mut heads = BinaryHeap::new();
+        for (number, run) in runs.iter_mut().enumerate() {
+            let mut record = Vec::new();
+            if run.read(&mut record)? {
+                heads.push(Reverse((record, number)));
+            }
+        }
+        Ok(Sorted { runs, heads, current: Vec::new() })
+    }
+}
+
+enum Run {
+    Memory(Vec<u8>, std::vec::IntoIter<Slot>),
+    File(BufReader<File>),
+}
+
+impl Run {
+    /// Returns false at the end.
+    fn read(&mut self, record: &mut Vec<u8>) -> io::Result<bool> {
+        record.clear();
+        match self {
+            Self::Memory(bytes, slots) => Ok(slots.next().map(|slot| record.extend(slot.of(bytes))).is_some()),
+            Self::File(file) => {
+                if file.fill_buf()?.is_empty() {
+                    return Ok(false);
+                }
+                let mut length = [0; 4];
+                file.read_exact(&mut length)?;
+                record.resize(u32::from_le_bytes(length) as usize, 0);
+                file.read_exact(record).map(|()| true)
+            }
+        }
+    }
+}
+
+/// The records of a spool, in byte order.
+pub(crate) struct Sorted {
+    runs: Vec<Run>,
+    heads: BinaryHeap<Reverse<(Vec<u8>, usize)>>,
+    current: Vec<u8>,
+}
+
+impl Sorted {
+    pub fn peek(&self) -> Option<&[u8]> {
+        self.heads.peek().map(|Reverse((record, _))| record.as_slice())
+    }
+
+    pub fn next(&mut self) -> io::Result<Option<&[u8]>> {
+        let Some(mut head) = self.heads.peek_mut() else { return Ok(None) };
+        let Reverse((record, run)) = &mut *head;
+        std::mem::swap(record, &mut self.current);
+        if !self.runs[*run].read(record)? {
+            PeekMut::pop(head);
+        }
+        Ok(Some(&self.current))
+    }
+}
+
+/// Appends text so that shorter text sorts first. It must hold no NUL.
+pub(crate) fn put_text(record: &mut Vec<u8>, text: &str) {
+    record.extend(text.as_bytes());
+    record.push(0);
+}
+
+/// Reads a record's fields back, in the order that they were written.
+pub(crate) struct Fields<'a>(pub &'a [u8]);
+
+impl<'a> Fields<'a> {
+    pub fn slice(&mut self, length: usize) -> Result<&'a [u8]> {
+        intact(self.0.split_off(..length))
+    }
+
+    pub fn bytes<const N: usize>(&mut self) -> Result<[u8; N]> {
+        intact(self.slice(N)?.try_into().ok())
+    }
+
+    pub fn byte(&mut self) -> Result<u8> {
+        self.bytes().map(|[byte]| byte)
+    }
+
+    pub fn text(&mut self) -> Result<&'a str> {
+        let text = intact(std::ffi::CStr::from_bytes_until_nul(self.0).ok())?;
+        self.slice(text.count_bytes() + 1)?;
+        intact(text.to_str().ok())
+    }
+}
+
+/// A spool holds only what we wrote, so anything else is a failing disk.
+pub(crate) fn intact<T>(value: Option<T>) -> Result<T> {
+    value.ok_or_else(|| Error::Io(io::Error::other("scratch data did not read back as it was written")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sorts_the_same_in_memory_and_through_files() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut records: Vec<Vec<u8>> =
+            (0..3000).map(|_| (0..rng.usize(..40)).map(|_| rng.u8(..2)).collect()).collect();
+        let spools = [MEMORY_BYTES, 5000].map(|memory_bytes| {
+            let mut spool = Spool { memory_bytes, ..Spool::new(folder.path()) };
+            records.iter().for_each(|record| spool.push(|bytes| bytes.extend(record)).unwrap());
+            spool
+        });
+        assert!(spools[0].runs.is_empty() && spools[1].runs.len() > 10);
+        records.sort();
+        for spool in spools {
+            let mut sorted = spool.into_sorted().unwrap();
+            let read: Vec<Vec<u8>> = std::iter::from_fn(|| sorted.next().unwrap().map(Vec::from)).collect();
+            assert_eq!(read, records);
+        }
+    }
+}
