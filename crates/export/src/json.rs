@@ -1,0 +1,80 @@
+//! A JSON writer for the hot path. Most of a row is names, numbers and times whose types rule out any character
+//! that needs escaping, so only free text goes through a serialiser.
+
+use std::fmt::Display;
+use std::io::Write;
+use std::net::IpAddr;
+
+use hostintel_model::Time;
+
+/// JSON text in the making. The caller writes the punctuation.
+#[derive(Debug, Default)]
+pub struct Json(Vec<u8>);
+
+impl Json {
+    pub fn with_capacity(bytes: usize) -> Self {
+        Self(Vec::with_capacity(bytes))
+    }
+
+    pub fn into_bytes(self) -> Vec<u8> {
+        self.0
+    }
+
+    /// Punctuation and field names.
+    #[inline]
+    pub fn raw(&mut self, json: &'static str) -> &mut Self {
+        self.0.extend_from_slice(json.as_bytes());
+        self
+    }
+
+    /// A comma, unless a list has just been opened.
+    #[inline]
+    pub fn next_item(&mut self) -> &mut Self {
+        if self.0.last() == Some(&b'[') { self } else { self.raw(",") }
+    }
+
+    /// Any text.
+    pub fn text(&mut self, text: &str) -> &mut Self {
+        // Writing a string to memory cannot fail.
+        serde_json::to_writer(&mut self.0, text).ok();
+        self
+    }
+
+    /// A host, a family or a fixed word: text whose type allows no quote, backslash or control character.
+    #[inline]
+    pub fn word(&mut self, word: impl AsRef<[u8]>) -> &mut Self {
+        let word = word.as_ref();
+        debug_assert!(!word.iter().any(|&byte| matches!(byte, b'"' | b'\\' | ..b' ')));
+        self.0.push(b'"');
+        self.0.extend_from_slice(word);
+        self.0.push(b'"');
+        self
+    }
+
+    /// What displays as a [word](Self::word).
+    pub fn displayed(&mut self, value: impl Display) -> &mut Self {
+        write!(self.0, "\"{value}\"").ok();
+        self
+    }
+
+    #[inline]
+    pub fn number(&mut self, number: impl Into<u64>) -> &mut Self {
+        self.0.extend_from_slice(itoa::Buffer::new().format(number.into()).as_bytes());
+        self
+    }
+
+    pub fn boolean(&mut self, value: bool) -> &mut Self {
+        self.raw(if value { "true" } else { "false" })
+    }
+
+    #[inline]
+    pub fn time(&mut self, time: Time) -> &mut Self {
+        self.word(time.rfc3339())
+    }
+
+    pub fn address(&mut self, address: IpAddr) -> &mut Self {
+        let IpAddr::V4(address) = address else { return self.displayed(address) };
+        let [a, b, c, d] = address.octets();
+        self.raw("\"").number(a).raw(".").number(b).raw(".").number(c).raw(".").number(d).raw("\"")
+    }
+}

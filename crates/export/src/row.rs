@@ -1,0 +1,74 @@
+//! FeedRow and InfostealerRow as JSON, with fields in the specification's order.
+
+use hostintel_index::{Row, Slot};
+use hostintel_model::Group;
+
+use crate::Json;
+
+pub fn write_row(json: &mut Json, row: &Row) {
+    let is_infostealer = row.group == Group::Infostealer;
+    json.raw(r#"{"feedType":"#).word(row.feed_type.as_str());
+    json.raw(r#","reviewStatus":"#).word(row.review_status.as_str());
+    json.raw(r#","host":"#).word(row.host.as_str());
+    if !is_infostealer {
+        write_words(json.raw(r#","sources":"#), row.sources.iter().map(|source| source.as_str()));
+    }
+    write_words(json.raw(r#","families":"#), row.families.iter().copied());
+    json.raw(r#","seenAt":"#).time(row.seen_at);
+    json.raw(r#","firstSeen":"#).time(row.first_seen);
+    json.raw(r#","lastSeen":"#).time(row.last_seen);
+    write_ports(json.raw(r#","ports":"#), row.slots);
+    write_context(json, row);
+    json.raw(if is_infostealer { r#","resolverHits":"# } else { r#","DNSHits":"# }).number(row.recent_blocks);
+    json.raw(r#","passiveDnsHits":"#).number(row.context.passive_dns_hits).raw("}");
+}
+
+fn write_words<'a>(json: &mut Json, words: impl Iterator<Item = &'a str>) {
+    json.raw("[");
+    for word in words {
+        json.next_item().word(word);
+    }
+    json.raw("]");
+}
+
+fn write_ports(json: &mut Json, slots: &[Slot]) {
+    json.raw("[");
+    for port in slots.chunk_by(|a, b| a.port == b.port) {
+        json.next_item().raw(r#"{"port":"#).number(port[0].port).raw(r#","families":["#);
+        for family in port.chunk_by(|a, b| a.family == b.family) {
+            json.next_item().raw(r#"{"family":"#).word(family[0].family).raw(r#","samples":["#);
+            for sample in family.iter().filter_map(|slot| slot.sample.as_ref()) {
+                json.next_item().raw(r#"{"sha256":"#).word(sample.sha256.hex());
+                json.raw(r#","firstSeen":"#).time(sample.first_seen);
+                json.raw(r#","lastSeen":"#).time(sample.last_seen).raw("}");
+            }
+            json.raw("]}");
+        }
+        json.raw("]}");
+    }
+    json.raw("]");
+}
+
+fn write_context(json: &mut Json, row: &Row) {
+    let context = row.context;
+    if let Some(status) = context.dns_status {
+        json.raw(r#","dnsStatus":"#).word(status.as_str());
+    }
+    json.raw(r#","resolvedIps":["#);
+    for &address in &context.resolved_ips {
+        json.next_item().address(address);
+    }
+    json.raw("]");
+    if let Some(country) = &row.country {
+        json.raw(r#","country":"#).word(country.as_str());
+    }
+    if let Some(asn) = context.asn {
+        json.raw(r#","asn":"#).number(asn.get());
+    }
+    if let Some(organisation) = &context.as_org {
+        json.raw(r#","asOrg":"#).text(organisation);
+    }
+    if let Some(infra_type) = context.infra_type {
+        json.raw(r#","infraType":"#).word(infra_type.as_str());
+    }
+}

@@ -1,0 +1,33 @@
+use foldhash::HashMap;
+use hostintel_model::Family;
+
+/// A family's number in a [`FamilyTable`]. 0 is no family.
+pub(crate) type FamilyId = u32;
+
+pub(crate) const NO_FAMILY: FamilyId = 0;
+/// What `ports` calls a sample with no family. No real family has this name: it is a placeholder.
+const UNKNOWN: &str = "unknown";
+
+/// Interned family names. Numbers are never reused, so they mean the same in every later snapshot.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct FamilyTable {
+    names: Vec<Family>,
+    ids: HashMap<Family, FamilyId>,
+}
+
+impl FamilyTable {
+    pub fn id(&self, family: &Family) -> Option<FamilyId> {
+        self.ids.get(family).copied()
+    }
+
+    pub fn add(&mut self, family: Family) -> FamilyId {
+        self.names.push(family.clone());
+        let id = self.names.len() as FamilyId;
+        self.ids.insert(family, id);
+        id
+    }
+
+    pub fn name(&self, id: FamilyId) -> &str {
+        id.checked_sub(1).map_or(UNKNOWN, |place| self.names[place as usize].as_str())
+    }
+}

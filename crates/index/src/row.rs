@@ -1,0 +1,158 @@
+//! The row of one host, for a group and a window.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use hostintel_model::{Context, Country, Day, FeedType, Group, Host, ReviewStatus, Sha256, SourceLabel, Time};
+
+use crate::activity::Series;
+use crate::families::{FamilyTable, NO_FAMILY};
+use crate::hosts::HostRecord;
+
+static NO_CONTEXT: LazyLock<Context> = LazyLock::new(Context::default);
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Row<'a> {
+    pub group: Group,
+    pub host: &'a Host,
+    pub feed_type: FeedType,
+    pub review_status: ReviewStatus,
+    /// In the specification's order.
+    pub sources: &'a [SourceLabel],
+    /// Ascending.
+    pub families: &'a [&'a str],
+    pub seen_at: Time,
+    pub first_seen: Time,
+    pub last_seen: Time,
+    /// The leaves of `ports`, in its order.
+    pub slots: &'a [Slot<'a>],
+    /// Its `country` is the enriched one. The row shows [`Row::country`].
+    pub context: &'a Context,
+    pub country: Option<Country>,
+    pub recent_blocks: u64,
+}
+
+/// A port and a family, with one of their samples or with none.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Slot<'a> {
+    pub port: u16,
+    pub family: &'a str,
+    pub sample: Option<Sample>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Sample {
+    pub sha256: Sha256,
+    pub first_seen: Time,
+    pub last_seen: Time,
+}
+
+/// Makes rows one after another, in the same buffers.
+pub(crate) struct RowBuilder<'a> {
+    family_table: &'a FamilyTable,
+    group: Group,
+    window: Range<u32>,
+    today: Day,
+    sources: Vec<SourceLabel>,
+    families: Vec<&'a str>,
+    slots: Vec<Slot<'a>>,
+}
+
+/// The first and last of some times.
+#[derive(Clone, Copy)]
+struct Span(u32, u32);
+
+impl Span {
+    const EMPTY: Self = Self(u32::MAX, 0);
+
+    fn with(self, series: &Series) -> Self {
+        Self(self.0.min(series.first()), self.1.max(series.last()))
+    }
+}
+
+impl<'a> RowBuilder<'a> {
+    pub fn new(family_table: &'a FamilyTable, group: Group, window: Range<u32>, today: Day) -> Self {
+        Self { family_table, group, window, today, sources: Vec::new(), families: Vec::new(), slots: Vec::new() }
+    }
+
+    /// `None` if the group sees nothing of the host in the window.
+    pub fn row(&mut self, host: &'a HostRecord) -> Option<Row<'_>> {
+        self.sources.clear();
+        self.families.clear();
+        self.slots.clear();
+        let (mut seen_at, mut feed_type, mut lifetime) = (None, FeedType::Unknown, Span::EMPTY);
+        // Series of one port, family and hash lie together, and make one slot if any of them is in the window.
+        let (mut slot_span, mut is_slot_in_window) = (Span::EMPTY, false);
+        let mut shown = host.shown_to(self.group).peekable();
+        while let Some(series) = shown.next() {
+            (lifetime, slot_span) = (lifetime.with(&series), slot_span.with(&series));
+            if let Some(time) = series.latest_in(&self.window) {
+                (seen_at, feed_type) = (seen_at.max(Some(time)), feed_type.min(series.traits.feed_type));
+                is_slot_in_window = true;
+                self.sources
+                    .extend(self.group.label(series.traits.source).filter(|label| !self.sources.contains(label)));
+            }
+            if !shown.peek().is_some_and(|next| is_same_slot(&series, next)) {
+                if is_slot_in_window {
+                    self.add_slot(&series, slot_span);
+                }
+                (slot_span, is_slot_in_window) = (Span::EMPTY, false);
+            }
+        }
+        let seen_at = time(seen_at?);
+        if self.group == Group::Infostealer {
+            let sandboxed = host.activity.series().filter(|series| series.traits.is_sandbox_history);
+            lifetime = sandboxed.fold(lifetime, |span, series| span.with(&series));
+        }
+        self.put_in_order();
+        let context = host.context.as_deref().unwrap_or(&NO_CONTEXT);
+        let reviewed_country =
+            host.review.and_then(|review| review.country).filter(|_| self.group != Group::DiResearch);
+        Some(Row {
+            group: self.group,
+            host: &host.name,
+            feed_type,
+            review_status: host.status(),
+            sources: &self.sources,
+            families: &self.families,
+            seen_at,
+            first_seen: time(lifetime.0),
+            last_seen: time(lifetime.1),
+            slots: &self.slots,
+            context,
+            country: reviewed_country.or(context.country),
+            recent_blocks: context.recent_blocks(self.today),
+        })
+    }
+
+    fn add_slot(&mut self, series: &Series, Span(first, last): Span) {
+        let (port, has_family) = (series.traits.port, series.traits.family != NO_FAMILY);
+        let family = self.family_table.name(series.traits.family);
+        if has_family && self.families.last().is_none_or(|&previous| !std::ptr::eq(previous, family)) {
+            self.families.push(family);
+        }
+        let sample = series.sha256().map(|sha256| Sample { sha256, first_seen: time(first), last_seen: time(last) });
+        if sample.is_some() || (port != 0 && has_family) {
+            self.slots.push(Slot { port, family, sample });
+        }
+    }
+
+    fn put_in_order(&mut self) {
+        self.sources.sort_unstable();
+        self.families.sort_unstable();
+        self.families.dedup();
+        for samples in self.slots.chunk_by_mut(|a, b| a.port == b.port && std::ptr::eq(a.family, b.family)) {
+            // They are in hash order, which a stable sort keeps among equal times.
+            samples.sort_by_key(|slot| Reverse(slot.sample.map(|sample| sample.last_seen)));
+        }
+    }
+}
+
+fn is_same_slot(a: &Series, b: &Series) -> bool {
+    a.traits.port == b.traits.port && a.traits.family == b.traits.family && a.hash_words == b.hash_words
+}
+
+fn time(seconds: u32) -> Time {
+    Time::saturating(seconds.into())
+}

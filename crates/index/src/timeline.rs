@@ -1,0 +1,197 @@
+//! One group's sightings in the order of its rows, so that no window has to be scanned.
+//!
+//! Each entry knows the time of the same host's next sighting. The rows of `[start, end)` are then the entries with
+//! `start <= time < end` and `next >= end`: one for each host, at its latest time in the window. The entries lie in
+//! a tree whose nodes snapshots share, and each node has a summary from which most can be counted unread.
+
+use std::cmp::Ordering;
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::hosts::{HostId, HostTable};
+
+const LEAF_ENTRIES: usize = if cfg!(test) { 4 } else { 1024 };
+const BRANCH_NODES: usize = if cfg!(test) { 3 } else { 64 };
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Entry {
+    pub time: u32,
+    pub host: HostId,
+    pub next: u32,
+}
+
+impl Entry {
+    /// The `next` of a host's last sighting.
+    pub const NEVER: u32 = u32::MAX;
+    /// The `next` of a change that removes an entry. A real one is later than some time, so it is not 0.
+    pub const REMOVED: u32 = 0;
+
+    fn is_row_of(&self, window: &Range<u32>) -> bool {
+        window.contains(&self.time) && self.next >= window.end
+    }
+
+    /// Newest first, then by name.
+    fn order(&self, other: &Self, hosts: &HostTable) -> Ordering {
+        other.time.cmp(&self.time).then_with(|| hosts.get(self.host).name.cmp(&hosts.get(other.host).name))
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Timeline {
+    root: Option<Node>,
+}
+
+#[derive(Debug, Clone)]
+struct Node {
+    first: Entry,
+    oldest: u32,
+    /// How many entries are their host's last. They are rows of every window that holds their time.
+    last_sightings: u32,
+    /// The latest `next` of the others. A window that ends after it has none of them as a row.
+    latest_next: u32,
+    body: Body,
+}
+
+#[derive(Debug, Clone)]
+enum Body {
+    /// `nexts` holds, ascending, each `next` that is not `NEVER`.
+    Leaf {
+        entries: Arc<[Entry]>,
+        nexts: Arc<[u32]>,
+    },
+    Branch(Arc<[Node]>),
+}
+
+impl Timeline {
+    pub fn newest(&self) -> Option<u32> {
+        self.root.as_ref().map(|root| root.first.time)
+    }
+
+    pub fn count(&self, window: &Range<u32>) -> usize {
+        self.root.as_ref().map_or(0, |root| root.count(window))
+    }
+
+    /// The hosts of up to `limit` rows, after the first `skip`.
+    pub fn page(&self, window: &Range<u32>, mut skip: usize, limit: usize) -> Vec<HostId> {
+        let mut hosts = Vec::new();
+        if let Some(root) = &self.root {
+            root.collect(window, &mut skip, limit, &mut hosts);
+        }
+        hosts
+    }
+
+    /// This timeline with entries added, replaced or removed. `changes` are in the timeline's order.
+    pub fn changed(&self, changes: &[Entry], hosts: &HostTable) -> Self {
+        let mut nodes = Vec::new();
+        match &self.root {
+            Some(root) => root.merge(changes, hosts, &mut nodes),
+            None => nodes.extend(evenly(changes, LEAF_ENTRIES).map(Node::leaf)),
+        }
+        while nodes.len() > 1 {
+            nodes = evenly(&nodes, BRANCH_NODES).map(Node::branch).collect();
+        }
+        Self { root: nodes.pop() }
+    }
+}
+
+impl Node {
+    fn leaf(entries: &[Entry]) -> Self {
+        let mut nexts: Vec<u32> = entries.iter().map(|entry| entry.next).filter(|&next| next != Entry::NEVER).collect();
+        nexts.sort_unstable();
+        Self {
+            first: entries[0],
+            oldest: entries[entries.len() - 1].time,
+            last_sightings: (entries.len() - nexts.len()) as u32,
+            latest_next: nexts.last().copied().unwrap_or(0),
+            body: Body::Leaf { entries: entries.into(), nexts: nexts.into() },
+        }
+    }
+
+    fn branch(children: &[Self]) -> Self {
+        Self {
+            first: children[0].first,
+            oldest: children[children.len() - 1].oldest,
+            last_sightings: children.iter().map(|child| child.last_sightings).sum(),
+            latest_next: children.iter().map(|child| child.latest_next).max().unwrap_or(0),
+            body: Body::Branch(children.into()),
+        }
+    }
+
+    fn may_hold_rows(&self, window: &Range<u32>) -> bool {
+        let overlaps = self.oldest < window.end && self.first.time >= window.start;
+        overlaps && (self.last_sightings > 0 || self.latest_next >= window.end)
+    }
+
+    fn count(&self, window: &Range<u32>) -> usize {
+        let is_inside = self.oldest >= window.start && self.first.time < window.end;
+        match &self.body {
+            _ if !self.may_hold_rows(window) => 0,
+            _ if is_inside && self.latest_next < window.end => self.last_sightings as usize,
+            Body::Leaf { entries, nexts } if is_inside => {
+                entries.len() - nexts.partition_point(|&next| next < window.end)
+            }
+            Body::Leaf { entries, .. } => entries.iter().filter(|entry| entry.is_row_of(window)).count(),
+            Body::Branch(children) => children.iter().map(|child| child.count(window)).sum(),
+        }
+    }
+
+    fn collect(&self, window: &Range<u32>, skip: &mut usize, limit: usize, hosts: &mut Vec<HostId>) {
+        if hosts.len() == limit || !self.may_hold_rows(window) {
+            return;
+        }
+        if *skip > 0
+            && let Some(left) = skip.checked_sub(self.count(window))
+        {
+            *skip = left;
+            return;
+        }
+        match &self.body {
+            Body::Branch(children) => children.iter().for_each(|child| child.collect(window, skip, limit, hosts)),
+            Body::Leaf { entries, .. } => {
+                let rows = entries.iter().filter(|entry| entry.is_row_of(window)).skip(std::mem::take(skip));
+                hosts.extend(rows.take(limit - hosts.len()).map(|entry| entry.host));
+            }
+        }
+    }
+
+    /// Appends the nodes that replace this one: itself if nothing changes, and none if nothing is left.
+    fn merge(&self, mut changes: &[Entry], hosts: &HostTable, replacements: &mut Vec<Self>) {
+        match &self.body {
+            _ if changes.is_empty() => replacements.push(self.clone()),
+            Body::Leaf { entries, .. } => {
+                replacements.extend(evenly(&merge_entries(entries, changes, hosts), LEAF_ENTRIES).map(Self::leaf));
+            }
+            Body::Branch(children) => {
+                let mut merged = Vec::with_capacity(children.len());
+                for (place, child) in children.iter().enumerate() {
+                    let is_own = |change: &Entry| {
+                        children.get(place + 1).is_none_or(|following| change.order(&following.first, hosts).is_lt())
+                    };
+                    let own;
+                    (own, changes) = changes.split_at(changes.partition_point(is_own));
+                    child.merge(own, hosts, &mut merged);
+                }
+                replacements.extend(evenly(&merged, BRANCH_NODES).map(Self::branch));
+            }
+        }
+    }
+}
+
+fn merge_entries(mut entries: &[Entry], changes: &[Entry], hosts: &HostTable) -> Vec<Entry> {
+    let mut merged = Vec::with_capacity(entries.len() + changes.len());
+    for change in changes {
+        let (before, rest) = entries.split_at(entries.partition_point(|entry| entry.order(change, hosts).is_lt()));
+        merged.extend(before);
+        let is_replaced = rest.first().is_some_and(|entry| (entry.time, entry.host) == (change.time, change.host));
+        entries = &rest[usize::from(is_replaced)..];
+        merged.extend((change.next != Entry::REMOVED).then_some(change));
+    }
+    merged.extend(entries);
+    merged
+}
+
+/// Splits into the fewest pieces of at most `most`, of about equal size, so that none is left nearly empty.
+fn evenly<T>(items: &[T], most: usize) -> impl Iterator<Item = &[T]> {
+    let pieces = items.len().div_ceil(most);
+    (0..pieces).map(move |piece| &items[piece * items.len() / pieces..(piece + 1) * items.len() / pieces])
+}
