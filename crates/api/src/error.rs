@@ -1,0 +1,71 @@
+//! Every failure, and the one place that turns it into an answer.
+
+use std::fmt::Display;
+
+use hostintel_export::Json;
+use hostintel_model::Group;
+use hyper::StatusCode;
+use hyper::header::{ALLOW, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE};
+
+use crate::reply::Reply;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum ApiError {
+    Invalid(String),
+    MissingKey,
+    BadKey,
+    Forbidden(Group),
+    NoSuchPath,
+    NoSuchHost,
+    Method,
+    Internal,
+    Loading,
+}
+
+impl ApiError {
+    pub fn invalid(message: impl Display) -> Self {
+        Self::Invalid(message.to_string())
+    }
+
+    fn status_and_code(&self) -> (StatusCode, &'static str) {
+        match self {
+            Self::Invalid(_) => (StatusCode::BAD_REQUEST, "validation_error"),
+            Self::MissingKey => (StatusCode::UNAUTHORIZED, "missing_auth"),
+            Self::BadKey => (StatusCode::UNAUTHORIZED, "bad_auth"),
+            Self::Forbidden(_) => (StatusCode::FORBIDDEN, "forbidden"),
+            Self::NoSuchPath | Self::NoSuchHost => (StatusCode::NOT_FOUND, "not_found"),
+            Self::Method => (StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed"),
+            Self::Internal => (StatusCode::INTERNAL_SERVER_ERROR, "internal_error"),
+            Self::Loading => (StatusCode::SERVICE_UNAVAILABLE, "unavailable"),
+        }
+    }
+
+    fn write_message(&self, json: &mut Json) {
+        match self {
+            Self::Invalid(message) => json.text(message),
+            Self::MissingKey => json.text("send an API key as 'Authorization: Bearer KEY' or 'X-API-Key: KEY'"),
+            Self::BadKey => json.text("the API key is unknown, revoked or expired"),
+            Self::Forbidden(group) => json.text(&format!("the API key lacks the group {group}")),
+            Self::NoSuchPath => json.text("there is no such path"),
+            Self::NoSuchHost => json.text("no host matched the selected window"),
+            Self::Method => json.text("only GET is allowed"),
+            Self::Internal => json.text("the request could not be completed"),
+            Self::Loading => json.text("the data is still loading"),
+        };
+    }
+
+    pub fn into_reply(self, request_id: &HeaderValue) -> Reply {
+        let (status, code) = self.status_and_code();
+        let mut json = Json::with_capacity(192);
+        self.write_message(json.raw(r#"{"error":{"code":"#).word(code).raw(r#","message":"#));
+        json.raw(r#","request_id":"#).word(request_id).raw("}}");
+        let header = match self {
+            Self::MissingKey => Some((WWW_AUTHENTICATE, r#"Bearer realm="hostintel""#)),
+            Self::BadKey => Some((WWW_AUTHENTICATE, r#"Bearer realm="hostintel", error="invalid_token""#)),
+            Self::Method => Some((ALLOW, "GET")),
+            Self::Loading => Some((RETRY_AFTER, "1")),
+            _ => None,
+        };
+        Reply { status, header, ..Reply::plain(json) }
+    }
+}

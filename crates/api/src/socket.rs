@@ -1,0 +1,93 @@
+//! A connection on which even a request that cannot be parsed gets the specified error body.
+//!
+//! hyper answers such a request itself, with an empty 400, 414 or 431, and offers no hook. So its answer is
+//! recognised on the way out, as a head with no request id, and ours is sent in its place.
+
+use std::io::{self, IoSlice};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use bytes::{Buf, Bytes};
+use hyper::HeaderMap;
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::TcpStream;
+
+use crate::Api;
+use crate::error::ApiError;
+use crate::request_id::X_REQUEST_ID;
+
+pub(crate) struct Socket {
+    stream: TcpStream,
+    api: Arc<Api>,
+    /// What is still to be sent of our answer.
+    refusal: Option<Bytes>,
+}
+
+impl Socket {
+    pub fn new(stream: TcpStream, api: Arc<Api>) -> Self {
+        Self { stream, api, refusal: None }
+    }
+
+    fn refusal(&self, cause: &str) -> Bytes {
+        let request_id = self.api.request_ids.issue();
+        let response = ApiError::invalid(cause).into_reply(&request_id).into_response(request_id, HeaderMap::new());
+        let (status, length) = (response.status(), response.body().len());
+        let mut bytes = format!("HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: {length}\r\n").into_bytes();
+        for (name, value) in response.headers() {
+            bytes.extend([name.as_str().as_bytes(), b": ", value.as_bytes(), b"\r\n"].concat());
+        }
+        [&bytes[..], b"\r\n", response.body()].concat().into()
+    }
+}
+
+/// What was wrong with the request, if `written` is hyper's own answer to it.
+fn cause_of_refusal(written: &[u8]) -> Option<&'static str> {
+    let cause = match written.strip_prefix(b"HTTP/1.")?.get(2..5)? {
+        b"400" => "the request is not valid HTTP; percent-encode spaces and other special characters in the URL",
+        b"414" => "the URL is too long",
+        b"431" => "the request's headers are too large or too many",
+        _ => return None,
+    };
+    let head = str::from_utf8(written).ok()?;
+    (head.ends_with("\r\n\r\n") && !head.contains(X_REQUEST_ID.as_str())).then_some(cause)
+}
+
+impl AsyncWrite for Socket {
+    fn poll_write_vectored(self: Pin<&mut Self>, context: &mut Context, pieces: &[IoSlice]) -> Poll<io::Result<usize>> {
+        let this = self.get_mut();
+        if this.refusal.is_none() {
+            this.refusal = pieces.first().and_then(|head| cause_of_refusal(head)).map(|cause| this.refusal(cause));
+        }
+        let Some(refusal) = &mut this.refusal else {
+            return Pin::new(&mut this.stream).poll_write_vectored(context, pieces);
+        };
+        while !refusal.is_empty() {
+            let sent = ready!(Pin::new(&mut this.stream).poll_write(context, refusal))?;
+            refusal.advance(sent);
+        }
+        Poll::Ready(Ok(pieces.iter().map(|piece| piece.len()).sum()))
+    }
+
+    fn poll_write(self: Pin<&mut Self>, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        self.poll_write_vectored(context, &[IoSlice::new(bytes)])
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_flush(context)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_shutdown(context)
+    }
+}
+
+impl AsyncRead for Socket {
+    fn poll_read(mut self: Pin<&mut Self>, context: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_read(context, buffer)
+    }
+}
