@@ -1,0 +1,114 @@
+//! The command line's shape. Each command's own flags are in its file.
+
+use std::ffi::OsStr;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::builder::TypedValueParser;
+use clap::error::ErrorKind;
+use clap::{Parser, Subcommand};
+use hostintel_model::Locator;
+
+use crate::commands::{add, audit, demo, enrich, explain, families, guard, import, imports, keys, review, serve};
+use crate::settings::Settings;
+
+/// Which hosts were malicious, when, and for which malware: a JSON API over sandbox reports and threat feeds.
+#[derive(Parser)]
+#[command(version, after_help = "Example:\n  hostintel demo")]
+pub struct Cli {
+    /// The store, a SQLite file [default: hostintel/store.db in your data directory]
+    #[arg(long, global = true, env = "HOSTINTEL_DB", value_name = "PATH", hide_env_values = true, display_order = 100)]
+    db: Option<PathBuf>,
+    /// A TOML file of settings
+    #[arg(long, global = true, env = "HOSTINTEL_CONFIG", value_name = "FILE", display_order = 101)]
+    config: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Demo(demo::Args),
+    Serve(serve::Args),
+    Import(import::Args),
+    Add(add::Args),
+    #[command(subcommand)]
+    Keys(keys::Command),
+    #[command(subcommand)]
+    Review(review::Command),
+    #[command(subcommand)]
+    Guard(guard::Command),
+    Explain(explain::Args),
+    #[command(subcommand)]
+    Enrich(enrich::Command),
+    #[command(subcommand)]
+    Families(families::Command),
+    #[command(subcommand)]
+    Imports(imports::Command),
+    Audit(audit::Args),
+}
+
+impl Cli {
+    pub fn run(self) -> Result<()> {
+        let settings = Settings::load(self.db, self.config.as_deref())?;
+        match self.command {
+            Command::Demo(args) => args.run(settings),
+            Command::Serve(args) => args.run(&settings),
+            Command::Import(args) => args.run(&settings),
+            Command::Add(args) => args.run(&settings),
+            Command::Keys(command) => command.run(&settings),
+            Command::Review(command) => command.run(&settings),
+            Command::Guard(command) => command.run(&settings),
+            Command::Explain(args) => args.run(&settings),
+            Command::Enrich(command) => command.run(&settings),
+            Command::Families(command) => command.run(&settings),
+            Command::Imports(command) => command.run(&settings),
+            Command::Audit(args) => args.run(&settings),
+        }
+    }
+}
+
+/// Wrong usage that only shows after parsing. It exits with status 2, as other wrong usage does.
+pub fn usage_error(message: impl std::fmt::Display) -> clap::Error {
+    clap::Error::raw(ErrorKind::ValueValidation, format!("{message}\n"))
+}
+
+/// Reads a host leniently. Unlike clap's own parsers it does not repeat a bad value, which may hold a password.
+#[derive(Clone)]
+pub struct LenientHost;
+
+impl TypedValueParser for LenientHost {
+    type Value = Locator;
+
+    fn parse_ref(&self, _: &clap::Command, _: Option<&clap::Arg>, value: &OsStr) -> Result<Locator, clap::Error> {
+        Locator::parse(&value.to_string_lossy()).map_err(usage_error)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    /// Splits as a shell would, for the quoting that the examples use.
+    fn words(line: &str) -> Vec<&str> {
+        let parts = line.split('\'').enumerate();
+        parts.flat_map(|(n, part)| if n % 2 == 1 { vec![part] } else { part.split_whitespace().collect() }).collect()
+    }
+
+    #[test]
+    fn every_command_shows_an_example_that_parses() {
+        let mut commands = vec![Cli::command()];
+        while let Some(command) = commands.pop() {
+            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            let examples: Vec<&str> =
+                help.lines().filter_map(|line| line.find("hostintel ").map(|at| &line[at..])).collect();
+            assert!(!examples.is_empty() && command.get_about().is_some(), "{} lacks help", command.get_name());
+            for example in examples {
+                assert!(Cli::try_parse_from(words(example)).is_ok(), "{example}");
+            }
+            commands.extend(command.get_subcommands().cloned());
+        }
+    }
+}

@@ -1,0 +1,53 @@
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use hostintel_model::ContextUpdate;
+use hostintel_store::Store;
+
+use crate::ingest::Collector;
+use crate::inputs::Input;
+use crate::output::{counted, say};
+use crate::progress::Meter;
+use crate::settings::Settings;
+
+/// Add context to hosts: DNS status, addresses, network, and block counts
+#[derive(clap::Subcommand)]
+#[command(after_help = "Example:\n  hostintel enrich import context.ndjson")]
+pub enum Command {
+    /// Import context records, one JSON object a line; each file goes in wholly or not at all
+    #[command(after_help = "Example:\n  hostintel enrich import context.ndjson")]
+    Import {
+        /// Files or folders, plain, gzipped or zipped; - is stdin
+        #[arg(required = true, value_name = "FILE")]
+        paths: Vec<PathBuf>,
+        /// Refuse a file if any record of it is rejected
+        #[arg(long)]
+        strict: bool,
+    },
+}
+
+impl Command {
+    pub fn run(self, settings: &Settings) -> Result<()> {
+        let Self::Import { paths, strict } = self;
+        let mut store = settings.open_store()?;
+        for input in Input::find_all(&paths, &settings.store_path()?) {
+            let summary = import(&mut store, &input, strict).with_context(|| input.name())?;
+            // The other files go in even if nobody reads about this one.
+            say!("{}: {summary}", input.name()).ok();
+        }
+        Ok(())
+    }
+}
+
+fn import(store: &mut Store, input: &Input, strict: bool) -> Result<String> {
+    let (meter, mut spool, mut rejected) = (Meter::new(), store.context_spool(), 0);
+    let warn = |line: &str| meter.note(line);
+    input.each_document(&meter, |name, content| {
+        let mut sink = Collector::new(name, &warn, |update: ContextUpdate| spool.push(&update));
+        rejected += hostintel_feeds::read_context(content, strict, store.now(), &mut sink)?.rejected;
+        Ok(())
+    })?;
+    let counts = store.import_context(spool, &input.name(), &mut meter.storing())?;
+    let (changed, rejected) = (counted(counts.changed, "host"), counted(rejected, "record"));
+    Ok(format!("{changed} changed, {} unchanged, {rejected} rejected", counts.unchanged))
+}

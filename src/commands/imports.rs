@@ -1,0 +1,53 @@
+use anyhow::Result;
+use hostintel_store::ImportId;
+use serde_json::json;
+
+use super::import::with_counts;
+use crate::output::{Listing, say};
+use crate::progress::Meter;
+use crate::settings::Settings;
+
+/// List imports, and take one back
+#[derive(clap::Subcommand)]
+#[command(after_help = "Example:\n  hostintel imports undo 12")]
+pub enum Command {
+    /// List the imports that changed something, newest first
+    #[command(after_help = "Example:\n  hostintel imports list --json")]
+    List(Listing),
+    /// Take back what an import added, amended or withdrew; importing its file again restores it
+    #[command(after_help = "Example:\n  hostintel imports undo 12")]
+    Undo {
+        /// The id that `imports list` shows
+        id: ImportId,
+    },
+}
+
+impl Command {
+    pub fn run(self, settings: &Settings) -> Result<()> {
+        let mut store = settings.open_store()?;
+        match self {
+            Self::List(listing) => {
+                let rows = store.view()?.imports()?.into_iter().map(|import| {
+                    let mut row = json!({
+                        "id": import.id,
+                        "feed": import.feed.as_str(),
+                        "time": import.at.to_string(),
+                        "by": import.actor,
+                        "origin": import.origin,
+                        "undone": import.is_undone,
+                    });
+                    if listing.json {
+                        return with_counts(import.counts, row);
+                    }
+                    row["counts"] = import.counts.to_string().into();
+                    row
+                });
+                listing.print(rows, "Nothing has been imported.")
+            }
+            Self::Undo { id } => {
+                let import = store.undo_import(id, &mut Meter::new().storing())?;
+                say!("undid import {id} of the feed {}: {}", import.feed, import.counts)
+            }
+        }
+    }
+}

@@ -1,0 +1,12 @@
+pub mod add;
+pub mod audit;
+pub mod demo;
+pub mod enrich;
+pub mod explain;
+pub mod families;
+pub mod guard;
+pub mod import;
+pub mod imports;
+pub mod keys;
+pub mod review;
+pub mod serve;

@@ -1,0 +1,127 @@
+//! Carries what the store's log names into the index.
+
+use foldhash::{HashMap, HashSet};
+use hostintel_index::{Editor, Snapshot, Version};
+use hostintel_model::{FeedPolicy, Groups, Host};
+use hostintel_store::{Change, FeedId, Position, Result, Scope, View};
+
+/// A snapshot, and where in the store's log it stands.
+#[derive(Clone)]
+pub struct Loaded {
+    pub snapshot: Snapshot,
+    /// It holds every write up to here,
+    data: Position,
+    /// and keys, reviews and guard rules up to here.
+    controls: Position,
+}
+
+/// What a look at the log for keys, reviews and guard rules found.
+pub enum Controls {
+    Unchanged,
+    Changed(Box<Loaded>),
+    /// The log does not hold the snapshot's position: the store was restored or replaced.
+    Diverged,
+}
+
+impl Loaded {
+    pub fn all(view: &View) -> Result<Self> {
+        let empty = Snapshot::default();
+        let mut editor = empty.edit();
+        set_keys(&mut editor, view)?;
+        editor.set_guard(view.guard()?);
+        editor.set_catalogue(view.catalogue()?);
+        set_sightings(&mut editor, view, Scope::All)?;
+        view.each_context(Scope::All, |host, context| editor.set_context(host, context))?;
+        for record in view.reviews()? {
+            editor.set_review(record.host, Some(record.review));
+        }
+        let position = view.position()?;
+        Ok(Self::finish(editor, position, position))
+    }
+
+    /// Whether the store has sightings or context that this does not.
+    pub fn is_behind(&self) -> bool {
+        self.data != self.controls
+    }
+
+    /// Takes in keys, reviews and guard rules alone. It reads no sightings, so it is quick whatever else has changed.
+    pub fn with_new_controls(&self, view: &View) -> Result<Controls> {
+        let position = view.position()?;
+        if position == self.controls {
+            return Ok(Controls::Unchanged);
+        }
+        let Some(changes) = view.changes_since(self.controls)? else { return Ok(Controls::Diverged) };
+        let mut editor = self.snapshot.edit();
+        self.set_controls(&mut editor, view, &changes)?;
+        let is_whole = !self.is_behind() && changes.iter().all(is_control);
+        Ok(Controls::Changed(Self::finish(editor, if is_whole { position } else { self.data }, position).into()))
+    }
+
+    /// Takes in everything, at a cost that follows the hosts that changed.
+    pub fn caught_up(&self, view: &View) -> Result<Self> {
+        let (Some(changes), Some(new_controls)) = (view.changes_since(self.data)?, view.changes_since(self.controls)?)
+        else {
+            return Self::all(view);
+        };
+        let mut editor = self.snapshot.edit();
+        self.set_controls(&mut editor, view, &new_controls)?;
+        if changes.contains(&Change::Families) {
+            let catalogue = view.catalogue()?;
+            let affected = self.snapshot.hosts_affected_by(&catalogue);
+            editor.set_catalogue(catalogue);
+            set_sightings(&mut editor, view, Scope::Hosts(&affected))?;
+        }
+        let changed = Scope::ChangedSince(self.data.serial);
+        set_sightings(&mut editor, view, changed)?;
+        view.each_context(changed, |host, context| editor.set_context(host, context))?;
+        let position = view.position()?;
+        Ok(Self::finish(editor, position, position))
+    }
+
+    fn set_controls(&self, editor: &mut Editor, view: &View, changes: &[Change]) -> Result<()> {
+        let (mut reviewed, mut lists) = (HashSet::<&Host>::default(), HashSet::<&str>::default());
+        for change in changes {
+            match change {
+                Change::Review(host) => _ = reviewed.insert(host),
+                Change::GuardList(list) => _ = lists.insert(list),
+                _ => {}
+            }
+        }
+        if changes.contains(&Change::Keys) {
+            set_keys(editor, view)?;
+        }
+        for host in reviewed {
+            editor.set_review(host.clone(), view.review(host)?.map(|record| record.review));
+        }
+        let mut guard = self.snapshot.guard().clone();
+        for list in lists {
+            guard.set_list(list, view.guard_rules(list)?);
+        }
+        editor.set_guard(guard);
+        Ok(())
+    }
+
+    fn finish(editor: Editor, data: Position, controls: Position) -> Self {
+        Self { snapshot: editor.finish(Version { data: data.serial, controls: controls.serial }), data, controls }
+    }
+}
+
+fn is_control(change: &Change) -> bool {
+    matches!(change, Change::Keys | Change::Review(_) | Change::GuardList(_))
+}
+
+fn set_keys(editor: &mut Editor, view: &View) -> Result<()> {
+    editor.set_keys(view.keys()?.into_iter().filter(|key| key.revoked.is_none()).map(|key| (key.hash, key.grant)));
+    Ok(())
+}
+
+fn set_sightings(editor: &mut Editor, view: &View, scope: Scope) -> Result<()> {
+    let policies: HashMap<FeedId, FeedPolicy> =
+        view.feeds()?.iter().map(|feed| (feed.id, feed.settings.policy)).collect();
+    view.each_history(scope, |host, history| {
+        let sightings = history.standing().map(|fact| {
+            (&fact.sighting, policies.get(&fact.feed).map_or(Groups::NONE, |policy| policy.audience(fact.marks)))
+        });
+        editor.set_sightings(host, sightings);
+    })
+}

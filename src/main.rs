@@ -1,0 +1,35 @@
+//! The `hostintel` binary: one file for each command, and the loop by which a server follows its store.
+
+mod cli;
+mod commands;
+mod follow;
+mod ingest;
+mod inputs;
+mod output;
+mod progress;
+mod sample;
+mod settings;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use hostintel_model::printable;
+
+use crate::output::note;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    match cli::Cli::parse().run() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) if error.is::<output::ReaderGone>() => ExitCode::SUCCESS,
+        Err(error) => match error.downcast::<clap::Error>() {
+            Ok(usage) => usage.exit(),
+            Err(error) => {
+                note!("error: {}", printable(&format!("{error:#}")));
+                ExitCode::FAILURE
+            }
+        },
+    }
+}

@@ -1,0 +1,85 @@
+//! Flags, environment and configuration file, in that order of precedence; and the real clock.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use etcetera::BaseStrategy;
+use hostintel_model::{Clock, Time};
+use hostintel_store::Store;
+use serde::Deserialize;
+
+pub const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
+
+#[derive(Clone)]
+pub struct Settings {
+    /// `None` is the default file, whose folder is looked up only if it is needed.
+    pub db: Option<PathBuf>,
+    pub serve: ServeSettings,
+    pub clock: Clock,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct ServeSettings {
+    pub listen: Option<String>,
+    /// The most that finished pages may take, in MiB.
+    pub cache_mb: u32,
+}
+
+impl Default for ServeSettings {
+    fn default() -> Self {
+        Self { listen: None, cache_mb: 64 }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+struct ConfigFile {
+    db: Option<PathBuf>,
+    serve: ServeSettings,
+}
+
+impl ConfigFile {
+    fn read(path: &Path) -> Result<Self> {
+        let text = fs::read_to_string(path)?;
+        // The parser's own message quotes the line, which may hold a password.
+        let mut file: Self = toml::from_str(&text).map_err(|error| {
+            let line =
+                text.bytes().take(error.span().map_or(0, |span| span.start)).filter(|&byte| byte == b'\n').count();
+            anyhow!("line {}: {}", line + 1, error.message())
+        })?;
+        file.db = file.db.map(|db| if is_url(&db) { db } else { path.with_file_name("").join(db) });
+        Ok(file)
+    }
+}
+
+impl Settings {
+    pub fn load(db: Option<PathBuf>, config: Option<&Path>) -> Result<Self> {
+        let file = match config {
+            Some(path) => ConfigFile::read(path).with_context(|| format!("cannot read {}", path.display()))?,
+            None => ConfigFile::default(),
+        };
+        let clock = Arc::new(|| Time::saturating(jiff::Timestamp::now().as_second()));
+        Ok(Self { db: db.or(file.db), serve: file.serve, clock })
+    }
+
+    pub fn store_path(&self) -> Result<PathBuf> {
+        let Some(path) = &self.db else {
+            let folders = etcetera::choose_base_strategy().context("no data directory is known; give --db")?;
+            return Ok(folders.data_dir().join("hostintel").join("store.db"));
+        };
+        ensure!(!is_url(path), "this release keeps its store in SQLite only; give --db a file's path, not a URL");
+        Ok(path.clone())
+    }
+
+    pub fn open_store(&self) -> Result<Store> {
+        let (path, actor) = (self.store_path()?, whoami::username().unwrap_or_else(|_| "unknown".to_owned()));
+        Store::open(&path, &actor, self.clock.clone()).with_context(|| format!("cannot open {}", path.display()))
+    }
+}
+
+fn is_url(location: &Path) -> bool {
+    location.to_string_lossy().contains("://")
+}
