@@ -46,7 +46,7 @@ pub fn read_context(
     let last_day = now.plus_seconds(MAX_SECONDS_AHEAD).day();
     let mut has_context = false;
     let take = |record: &Record| {
-        has_context |= record.sound().is_err() || has_context_field(record);
+        has_context |= has_context_field(record);
         match update(record, last_day) {
             Ok(update) => return ledger.accept([update]),
             Err(fault) => ledger.leave_out(record.line, fault),
@@ -60,7 +60,7 @@ pub fn read_context(
     }
     match ledger.tally() {
         tally if tally == Tally::default() => Err(ReadError::Empty),
-        _ if !has_context => Err(ReadError::NotContext),
+        tally if !has_context && tally.skipped > 0 => Err(ReadError::NotContext),
         _ => ledger.verdict(strict),
     }
 }

@@ -74,9 +74,8 @@ impl Dates {
 
     /// Learns the order from a date that has only one reading. True if the cell has two, and the order is not known.
     pub fn observe(&mut self, cell: &str, line: u64) -> Result<bool, ReadError> {
-        if self.given.is_some()
-            || cell.as_bytes().get(4) == Some(&b'-') && cell.as_bytes()[..4].iter().all(u8::is_ascii_digit)
-        {
+        let is_iso = matches!(cell.as_bytes(), [_, b'0'..=b'9', b'0'..=b'9', _, b'-', ..]);
+        if is_iso || self.given.is_some() {
             return Ok(false);
         }
         let Some(written) = Written::parse(cell).filter(|written| !written.has_short_year) else { return Ok(false) };

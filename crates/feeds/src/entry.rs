@@ -6,6 +6,7 @@ use hostintel_model::{
 };
 
 use crate::dates::Dates;
+use crate::limits::MAX_RECORD_ENTRIES;
 
 /// What a record says of one host. `None` means that it does not say.
 #[derive(Debug, Clone)]
@@ -56,6 +57,9 @@ pub struct Draft<'a> {
 
 impl Draft<'_> {
     pub fn add(&mut self, entry: Entry) -> Result<(), Fault> {
+        if self.entries.len() == MAX_RECORD_ENTRIES {
+            return Err(Fault::Reject(format!("record gives more than the limit of {MAX_RECORD_ENTRIES} sightings")));
+        }
         self.entries.push(entry);
         Ok(())
     }
@@ -68,8 +72,13 @@ impl Draft<'_> {
     /// Tags are free text from strangers. If they cannot be stored raw, those that name a family are enough: the
     /// host must not be lost over them.
     pub fn tags(&self, list: &str) -> Label {
+        Label::tags([list]).unwrap_or_else(|_| self.family_tags(list))
+    }
+
+    /// Only the tags that name a family.
+    pub fn family_tags(&self, list: &str) -> Label {
         let is_family = |tag: &&str| self.catalogue.known(tag).is_some() && !tag.contains(char::is_control);
-        Label::tags([list]).or_else(|_| Label::tags(list.split(',').filter(is_family))).unwrap_or_default()
+        Label::tags(list.split(',').filter(is_family)).unwrap_or_default()
     }
 }
 

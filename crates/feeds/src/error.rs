@@ -50,6 +50,8 @@ pub enum ReadError {
     Strict { rejected: u64, first: Rejection },
     #[error("no record has a context field such as dnsStatus, asn or country; if these are sightings, use `import`")]
     NotContext,
+    #[error("context records are one JSON object a line, and this file is not JSON; for sightings, use `import`")]
+    ContextNotJson,
     #[error("line {line} starts a line, value or blank run longer than the limit of {} MiB", MAX_RECORD_BYTES >> 20)]
     TooLong { line: u64 },
     #[error("line {line} is nested deeper than the limit of {MAX_NESTING} levels")]

@@ -1,7 +1,9 @@
 //! How much a file may ask of us. Each limit is far above what real files need.
 
 /// Bytes in one line, in one JSON value that we keep, and in one run of blank space.
-pub const MAX_RECORD_BYTES: usize = 8 << 20;
+pub const MAX_RECORD_BYTES: usize = 4 << 20;
+/// Hosts, times ports or families, that one record may give.
+pub const MAX_RECORD_ENTRIES: usize = 50_000;
 /// Levels of arrays and objects in a JSON document. A sandbox's process tree takes two for each generation.
 pub const MAX_NESTING: usize = 512;
 /// Lines that the quoted cells of one table row may span. Past that, the quote is taken for a stray one.

@@ -14,7 +14,11 @@ pub fn clean(cell: &str) -> &str {
 }
 
 /// Also trims what cannot be seen: zero-width spaces from web pages, and the padding of fixed-width exports.
+#[inline]
 pub fn trim(text: &str) -> &str {
+    if let [b'!'..=b'~', .., b'!'..=b'~'] = text.as_bytes() {
+        return text;
+    }
     text.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\0' | '\u{1a}' | '\u{200b}' | '\u{feff}'))
 }
 

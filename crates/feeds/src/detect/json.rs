@@ -13,7 +13,6 @@ use crate::{Format, ReadError};
 /// How many objects may say nothing of the format before we give up.
 const MAX_OBJECTS: usize = 64;
 const MAX_KEYS: usize = 256;
-const MAX_KEY_BYTES: usize = 64;
 
 /// A document is of a format if its outermost object has all these keys.
 const DOCUMENTS: &[(Format, &[&str])] = &[
@@ -28,7 +27,6 @@ const DOCUMENTS: &[(Format, &[&str])] = &[
     (Format::Misp, &["Event"]),
     (Format::Misp, &["Attribute"]),
     (Format::Misp, &["Object", "info"]),
-    (Format::Stix, &["objects", "type"]),
     (Format::Stix, &["spec_version", "type"]),
     (Format::Stix, &["pattern", "valid_from"]),
     (Format::Urlhaus, &["query_status", "urls"]),
@@ -101,10 +99,10 @@ impl Search {
 
     fn in_object(&mut self, json: &mut Json) -> Result<Option<Format>, ReadError> {
         let (mut keys, mut status, mut error) = (Vec::new(), None, None);
-        let mut members = json.members()?;
+        let (mut members, objects_before) = (json.members()?, self.objects);
         while let Some(key) = members.next(json)? {
             self.has_keys = true;
-            if keys.len() < MAX_KEYS && key.len() <= MAX_KEY_BYTES {
+            if keys.len() < MAX_KEYS {
                 keys.push(key.to_owned());
                 let has = |wanted: &&str| keys.iter().any(|key| key == wanted);
                 if let Some(&(format, _)) = DOCUMENTS.iter().find(|(_, signature)| signature.iter().all(has)) {
@@ -112,8 +110,13 @@ impl Search {
                 }
             }
             match key {
-                "query_status" => status = Some(json.scalar()?.into_owned()),
-                "error" | "errors" => error = Some(json.scalar()?.into_owned()).filter(|error| error != "false"),
+                "query_status" => status = Some(short_text(json)?.to_ascii_lowercase()),
+                "error" | "errors" => error = Some(short_text(json)?).filter(|error| error != "false"),
+                "type" => {
+                    if json.scalar()? == "bundle" {
+                        return Ok(Some(Format::Stix));
+                    }
+                }
                 _ if !json.is_at_container()? => json.skip()?,
                 _ if misp_feed::is_uuid(key) => return Ok(Some(Format::Misp)),
                 _ => match self.in_member(json, key)? {
@@ -131,8 +134,9 @@ impl Search {
             (_, Some(layout)) => Ok(Some(layout.format)),
             _ => match error {
                 Some(error) => Err(ReadError::provider(if error == "true" { "" } else { &error })),
-                None if keys == ["response"] => Ok(self.wanted.filter(|&format| format == Format::Misp)),
-                None if has_name(&keys, "type") && has_name(&keys, "id") && keys.len() == 2 => Ok(Some(Format::Stix)),
+                // A MISP search that found nothing.
+                None if keys == ["response"] && self.objects == objects_before => Ok(Some(Format::Misp)),
+
                 None => Ok(None),
             },
         }
@@ -153,4 +157,8 @@ impl Search {
             found => Ok(found),
         }
     }
+}
+
+fn short_text(json: &mut Json) -> Result<String, ReadError> {
+    Ok(json.scalar()?.trim().chars().take(64).collect())
 }

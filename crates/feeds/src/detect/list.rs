@@ -30,7 +30,7 @@ fn guess(head: &Head) -> Result<Format, ReadError> {
         Ok(Format::Maltrail)
     } else if count(adblock::is_banner) > 0 || 4 * count(adblock::is_rule) > lines {
         Ok(Format::Adblock)
-    } else if 2 * count(|line| hosts::split(line).is_some()) > lines {
+    } else if 2 * count(|line| hosts::split(line).is_some()) > lines && count(hosts::is_block) > 0 {
         Ok(Format::Hosts)
     } else if is_table(head) {
         Err(ReadError::UnknownColumns)

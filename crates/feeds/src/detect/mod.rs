@@ -63,7 +63,7 @@ pub fn context_is_one_a_line(text: &mut Text) -> Result<bool, ReadError> {
     match json::lines_layout(&head, Some(Format::Native)) {
         Some(_) => Ok(true),
         None if head.starts_json() => Ok(false),
-        None => Err(ReadError::Unsupported { kind: "not JSON", advice: "context records are one JSON object a line" }),
+        None => Err(ReadError::ContextNotJson),
     }
 }
 

@@ -6,7 +6,7 @@ use super::{Head, SAMPLE_LINES};
 use crate::Format;
 use crate::formats::{LAYOUTS, native};
 use crate::input::Line;
-use crate::layout::Layout;
+use crate::layout::{Layout, has_name};
 use crate::syntax::Row;
 use crate::syntax::table::Header;
 
@@ -29,15 +29,14 @@ struct Candidate {
 pub fn find_header(head: &Head, wanted: Option<Format>) -> Option<Header> {
     let says = |words: &str| head.banner().any(|line| line.contains(words));
     let named = BANNERS.iter().find(|(words, _)| says(words)).map(|&(_, format)| format);
-    let first_row = head.sample().next().map(|line| line.text);
+
     let (mut best, mut data_lines): (Option<Candidate>, usize) = (None, 0);
     let last_line = head.sample().nth(SAMPLE_LINES - 1).map_or(u64::MAX, |line| line.number);
     for line in head.lines().take_while(|line| line.number <= last_line) {
         for candidate in DELIMITERS.into_iter().filter_map(|delimiter| candidate(line, delimiter, wanted.or(named))) {
             // One familiar word proves little in a comment, or below what may be the first entry of a list.
             let is_plausible = if candidate.is_comment {
-                let delimiter = char::from(candidate.header.delimiter);
-                data_lines == 0 && candidate.known_columns > 1 && first_row.is_none_or(|row| row.contains(delimiter))
+                data_lines == 0 && candidate.known_columns > 1 && row_delimiter(head, &candidate.header).is_some()
             } else {
                 data_lines == 0 || candidate.known_columns > 1
             };
@@ -52,7 +51,20 @@ pub fn find_header(head: &Head, wanted: Option<Format>) -> Option<Header> {
         }
     }
     let promises_trailer = named == Some(Format::ThreatFox) && says("Last updated");
-    best.map(|best| Header { promises_trailer, ..best.header })
+    let Candidate { header, is_comment, .. } = best?;
+    let delimiter = if is_comment { row_delimiter(head, &header)? } else { header.delimiter };
+    Some(Header { promises_trailer, delimiter, ..header })
+}
+
+/// A header that is a comment may keep its commas when the rows are saved with something else. `None` if the first row
+/// has a single cell: the comment then only describes a list.
+fn row_delimiter(head: &Head, header: &Header) -> Option<u8> {
+    let is_row = |line: &Line| line.number > header.line && !line.text.trim_start_matches([' ', '"']).starts_with('#');
+    let Some(first) = head.lines().find(is_row) else { return Some(header.delimiter) };
+    let mut row = Row::default();
+    let is_as_wide = |&delimiter: &u8| row.split(first.text, delimiter).is_ok() && row.width() >= header.names.len();
+    let own = header.delimiter;
+    std::iter::once(own).chain(DELIMITERS).find(is_as_wide).or(first.text.contains(char::from(own)).then_some(own))
 }
 
 impl Candidate {
@@ -91,8 +103,9 @@ fn layout(names: &[&str], expected: Option<Format>) -> Option<&'static Layout> {
     Some(if is_ours { ours } else { layout })
 }
 
+/// A column that anyone may add to any table.
 fn is_remark(name: &str) -> bool {
-    crate::layout::has_name(&["comment", "note", "notes"], name)
+    has_name(&["comment", "note", "notes"], name)
 }
 
 fn starts_with_host(line: &str) -> bool {

@@ -22,7 +22,7 @@ pub fn read_object(
         if key == "query_status" {
             is_wrapper = true;
             // Failures come under HTTP 200, so any word but these is one.
-            return match &*json.scalar()? {
+            return match json.scalar()?.to_ascii_lowercase().trim() {
                 "ok" | "no_result" | "no_results" => Ok(()),
                 status => Err(ReadError::provider(status)),
             };

@@ -11,6 +11,7 @@ use crate::entry::{Entry, Fault};
 use crate::input::Text;
 use crate::limits::MAX_CROSS_REFERENCES;
 use crate::spool::Spool;
+use crate::syntax::is_comment;
 
 /// The marks of rules that change a page rather than block it.
 const COSMETIC: [&str; 8] = ["##", "#@#", "#?#", "#$#", "#%#", "#@?#", "#@$#", "#@%#"];
@@ -75,6 +76,7 @@ pub fn read(text: &mut Text, driver: &mut Driver) -> Result<(), ReadError> {
 }
 
 pub fn rule(line: &str) -> Result<Rule, Fault> {
+    let line = line.split_once(char::is_whitespace).filter(|(_, rest)| is_comment(rest)).map_or(line, |(rule, _)| rule);
     let (is_exception, line) = line.strip_prefix("@@").map_or((false, line), |rest| (true, rest));
     let (pattern, options) = line.split_once('$').unwrap_or((line, ""));
     let has_option = |wanted| options.split(',').any(|option| option == wanted);
@@ -83,7 +85,7 @@ pub fn rule(line: &str) -> Result<Rule, Fault> {
     }
     let anchored = pattern.strip_prefix("||").and_then(|rest| rest.trim_end_matches('|').strip_suffix('^'));
     let host = match anchored {
-        Some(name) if name.contains(['*', '/', '^', ':']) || name.ends_with('.') => return Err(Fault::Skip),
+        Some(name) if name.contains(['*', '/', '^', ':', '?', '#']) || name.ends_with('.') => return Err(Fault::Skip),
         // `||zip^` blocks a whole top-level domain, which is sound but is no host.
         Some(name) if !name.contains('.') => return Err(Fault::Skip),
         Some(name) => Locator::parse(name)?.host,

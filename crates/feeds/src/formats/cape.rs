@@ -13,8 +13,8 @@ use crate::{ReadError, values};
 const INFO: &[Field] = &[Field(Kind::Time, &["started", "ended"]), Field(Kind::Scalar, &["tlp"])];
 /// Today's key, then those of parsers from before it was agreed on.
 const ADDRESS_KEYS: &[&str] = &["CNCs", "C2", "C2s", "address", "c2_address", "c2_url", "controllers", "Hosts"];
-/// A real configuration has a handful. Each multiplies its addresses.
-const MAX_PORTS: usize = 32;
+/// Ports or servers taken from one list. A real configuration has a handful.
+const MAX_LISTED: usize = 64;
 
 /// What one level of a configuration holds.
 #[derive(Default)]
@@ -83,10 +83,10 @@ impl Settings {
 
     fn into_finding(mut self, line: u64, family: &str) -> Finding {
         let listed = self.ports.items.iter().flat_map(|(_, list)| list.split(','));
-        let ports: Vec<Port> = listed.filter_map(|port| values::port(port.trim()).ok()?).take(MAX_PORTS).collect();
+        let ports: Vec<Port> = listed.filter_map(|port| values::port(port.trim()).ok()?).take(MAX_LISTED).collect();
         for (line, list) in &self.servers.items {
             let servers = list.split(',').map(str::trim).filter(|part| !part.is_empty() && !part.starts_with('/'));
-            self.addresses.items.extend(servers.map(|server| (*line, server.to_owned())));
+            self.addresses.items.extend(servers.take(MAX_LISTED).map(|server| (*line, server.to_owned())));
         }
         // Older stealer parsers give a bare mail or FTP server as `C2`, and say which it is apart.
         let is_all_logins = self.protocols.items.iter().any(|(_, name)| values::has_word(name, &["smtp", "ftp"]));

@@ -18,9 +18,17 @@ pub fn split(line: &str) -> Option<(IpAddr, &str)> {
     (!is_comment(names.trim_start_matches(|c: char| c.is_ascii_digit()))).then_some((address, names))
 }
 
+pub fn is_block(line: &str) -> bool {
+    split(line).is_some_and(|(address, _)| is_nowhere(address))
+}
+
+/// Any other address makes the line a real mapping, which says that the name should work.
+fn is_nowhere(address: IpAddr) -> bool {
+    address.is_unspecified() || address.is_loopback()
+}
+
 pub fn read(address: IpAddr, names: &str, draft: &mut Draft) -> Result<(), Fault> {
-    // Any other address makes the line a real mapping, which says that the name should work.
-    if !address.is_unspecified() && !address.is_loopback() {
+    if !is_nowhere(address) {
         return Err(Fault::Skip);
     }
     for name in names.split_whitespace() {

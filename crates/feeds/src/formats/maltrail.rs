@@ -3,13 +3,13 @@
 //! The family is only in the file's name. The `# Aliases:` comment lumps different families together, and is not used.
 
 use super::list;
-use crate::ReadError;
 use crate::driver::Driver;
 use crate::entry::{Entry, Fault};
 use crate::input::Text;
+use crate::{ReadError, values};
 
 pub fn is_banner(comment: &str) -> bool {
-    comment.contains("Maltrail developers")
+    values::has_word(comment, &["Maltrail"]) && values::has_word(comment, &["developers"])
 }
 
 pub fn read(text: &mut Text, driver: &mut Driver) -> Result<(), ReadError> {

@@ -28,6 +28,8 @@ const FIELDS: &[Field] = &[
     Field(Kind::Text, &["object_relation"]),
 ];
 const EVENT: &[Field] = &[Field(Kind::Time, &["timestamp"]), Field(Kind::Time, &["date"])];
+/// As deep as `[{"response": [{"Event": ..}]}]` puts an event.
+const MAX_WRAPPER_DEPTH: usize = 4;
 const HOST_TYPES: [&str; 6] = ["domain", "hostname", "ip-dst", "ip-src", "url", "onion-address"];
 const PORT_TYPES: [&str; 3] = ["hostname|port", "ip-dst|port", "ip-src|port"];
 
@@ -56,7 +58,9 @@ pub fn read_document(json: &mut Json, driver: &mut Driver) -> Result<(), ReadErr
 fn read_event(json: &mut Json, driver: &mut Driver) -> Result<(), ReadError> {
     let (mut attributes, mut tags) = (Spool::new(), Texts::default());
     let event = json.record_and(EVENT, |json, key| match key {
-        "Event" | "response" => json.for_each_element(|json| read_event(json, driver)),
+        "Event" | "response" if json.depth() <= MAX_WRAPPER_DEPTH => {
+            json.for_each_element(|json| read_event(json, driver))
+        }
         "Tag" => json.gather("name", &mut tags),
         "Attribute" => json.for_each_element(|json| match read_attribute(json, driver)? {
             attribute if attribute.is_about_hosts() => attributes.push(&attribute),
@@ -212,7 +216,7 @@ fn family_in<'a>(tag: &'a str, catalogue: &Catalogue) -> Option<&'a str> {
     const GALAXIES: [&str; 8] = ["malware", "ransomware", "stealer", "rat", "botnet", "banker", "backdoor", "tool"];
     let (galaxy, value) = tag.split_once('=').unwrap_or(("", tag));
     // Galaxies write `Mirai (ELF)` and `Emotet - S0367`.
-    let name = value.trim_matches('"').split(" (").next()?.split(" - ").next()?;
+    let name = value.trim_matches('"').split('(').next()?.split(" - ").next()?.trim();
     let is_known = || (galaxy.is_empty() || values::has_word(galaxy, &GALAXIES)) && catalogue.known(name).is_some();
     (galaxy == "misp-galaxy:malpedia" || is_known()).then_some(name)
 }

@@ -75,9 +75,10 @@ pub fn read_document(json: &mut Json, driver: &mut Driver) -> Result<(), ReadErr
 /// Reads an object, which may be a bundle of more.
 fn read_object(json: &mut Json, links: &mut Links, indicators: &mut Spool<Record>) -> Result<(), ReadError> {
     let (mut others, mut is_bundle) = (Others::default(), false);
+    let is_outermost = json.depth() <= 1;
     let mut record = json.record_and(FIELDS, |json, key| {
         let text = match key {
-            "objects" => {
+            "objects" if is_outermost => {
                 is_bundle = true;
                 return json.for_each_element(|json| read_object(json, links, indicators));
             }
@@ -124,8 +125,7 @@ fn read_indicator(record: &Record, links: &Links, now: Time, draft: &mut Draft) 
     let feed_type = phases.contains("\"command-and-control\"").then_some(FeedType::C2);
     let mut families = if is_retraction { Vec::new() } else { links.families(id) };
     if families.is_empty() {
-        let is_family = |label: &&str| draft.catalogue.known(label).is_some();
-        families.push(draft.tags(&labels.split(',').filter(is_family).collect::<Vec<_>>().join(",")));
+        families.push(draft.family_tags(labels));
     }
     for value in stix_pattern::host_values(pattern)? {
         let bare = match values::indicator(&value) {
@@ -133,7 +133,7 @@ fn read_indicator(record: &Record, links: &Links, now: Time, draft: &mut Draft) 
             Err(Fault::Skip) => continue,
             locator => Entry { first_seen, feed_type, marks, edited, is_retraction, ..Entry::new(locator?) },
         };
-        draft.entries.extend(families.iter().map(|label| Entry { label: label.clone(), ..bare.clone() }));
+        families.iter().try_for_each(|label| draft.add(Entry { label: label.clone(), ..bare.clone() }))?;
     }
     Ok(())
 }

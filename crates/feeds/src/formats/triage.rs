@@ -32,7 +32,10 @@ fn read_report(json: &mut Json, driver: &mut Driver) -> Result<(), ReadError> {
         "analysis" => json.record(SAMPLE).map(|record| analysis = record),
         "private" => json.scalar().map(|flag| is_private = may_be_private(&flag)),
         "extracted" => json.for_each_element(|json| read_extracted(json, &mut findings)),
-        "error" => Err(ReadError::provider(&json.scalar()?)),
+        "error" => match &*json.scalar()? {
+            "" => Ok(()),
+            code => Err(ReadError::provider(code)),
+        },
         _ => json.skip(),
     })?;
     let [submitted, completed, sha256, private] = sample.cells();

@@ -1,6 +1,6 @@
 //! Tables of indicators from vendors and researchers, recognised by the names that they commonly give their columns.
 
-use hostintel_model::{FeedType, Label, Marks};
+use hostintel_model::{FeedType, Label, Locator, Marks};
 
 use crate::entry::{Draft, Entry, Fault};
 use crate::layout::{Field, Kind, Layout, same_letters};
@@ -12,10 +12,9 @@ pub static LAYOUT: Layout = Layout {
     format: Format::Csv,
     fields: &[
         Field(Kind::Text, &["indicator", "indicator_value", "ioc_value", "ioc", "observable", "value"]),
-        // An address beside a name is where the name is hosted, perhaps among thousands, so it comes last.
-        Field(Kind::Text, &[
-            "url", "domain", "domain_name", "fqdn", "host", "hostname", "c2", "ip", "ip_address", "ipv4", "ipv6",
-        ]),
+        Field(Kind::Text, &["domain", "domain_name", "fqdn", "host", "hostname", "c2"]),
+        Field(Kind::Text, &["url"]),
+        Field(Kind::Text, &["ip", "ip_address", "ipv4", "ipv6"]),
         Field(Kind::Text, &["indicator_type", "ioc_type", "type"]),
         Field(Kind::List, &["classification", "category", "threat_type", "threat", "label", "labels", "tag", "tags"]),
         Field(Kind::List, &[
@@ -88,14 +87,17 @@ const ROLES: &[(FeedType, &[&str])] = &[
 ];
 
 fn read(record: &Record, draft: &mut Draft) -> Result<(), Fault> {
-    let [indicator, host, kind, classes, remarks, block, harmless, family, first, last, port, confidence, tlp] =
+    let [indicator, name, url, ip, kind, classes, remarks, block, harmless, family, first, last, port, rating, tlp] =
         record.cells();
+    // Beside a name, a URL may be the report about it. And an address is where it is hosted, perhaps among thousands.
+    let host = [name, url, ip].into_iter().find(|cell| !cell.is_empty()).unwrap_or_default();
     // Some lists call their column of descriptions `ioc`: "Possible Cobaltstrike C2 IP".
     let is_prose = !host.is_empty() && indicator.contains(' ') && !indicator.contains('.');
     let (value, prose) = if is_prose || indicator.is_empty() { (host, indicator) } else { (indicator, "") };
     let labels = || [kind, classes, remarks].into_iter().flat_map(|list| list.split([',', ';']));
     let is_host_type = values::has_word(kind, HOST_TYPES);
-    if labels().any(says_harmless)
+    if value.is_empty()
+        || labels().any(says_harmless)
         || values::has_word(prose, &["fronting", "fronted"])
         || values::flag("the column that says to block", block)? == Some(false)
         || values::flag("the column that says not to block", harmless)? == Some(true)
@@ -106,6 +108,8 @@ fn read(record: &Record, draft: &mut Draft) -> Result<(), Fault> {
     // Under a type that we do not know, a value that is no host is no mistake.
     let locator =
         values::indicator(value).map_err(|fault| if kind.is_empty() || is_host_type { fault } else { Fault::Skip })?;
+    let url_port = Locator::parse(url).ok().filter(|url| url.host == locator.host).and_then(|url| url.port);
+    let locator = Locator { port: locator.port.or(url_port), ..locator };
     let role = ROLES.iter().find(|(_, names)| labels().any(|label| names.iter().any(|name| same_letters(label, name))));
     draft.add(Entry {
         first_seen: draft.time(first)?,
@@ -118,7 +122,7 @@ fn read(record: &Record, draft: &mut Draft) -> Result<(), Fault> {
         },
         marks: Marks {
             // Vendors also rate in words, and those stay unrated.
-            confidence: values::confidence(confidence).unwrap_or(None),
+            confidence: values::confidence(rating).unwrap_or(None),
             restricted: values::is_restricted_level(tlp) || labels().any(values::has_restricted_marking),
             ..Marks::default()
         },

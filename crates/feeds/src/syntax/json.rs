@@ -14,6 +14,9 @@ use crate::layout::{Field, Slot};
 use crate::limits::{MAX_NESTING, MAX_RECORD_BYTES};
 use crate::record::{Record, json_string};
 
+/// A longer key is none that we look for, and reads as empty.
+const MAX_KEY_BYTES: usize = 256;
+
 pub struct Json<'a, 'b> {
     text: &'a mut Text<'b>,
     depth: usize,
@@ -47,6 +50,11 @@ pub struct Texts {
 impl<'a, 'b> Json<'a, 'b> {
     pub fn new(text: &'a mut Text<'b>) -> Self {
         Self { text, depth: 0 }
+    }
+
+    /// How many objects and arrays are open.
+    pub fn depth(&self) -> usize {
+        self.depth
     }
 
     /// The line on which the next value starts.
@@ -325,7 +333,7 @@ impl Members {
             return Err(json.expected("a key in double quotes"));
         }
         self.key.clear();
-        self.key.push_str(&json_string(json.source()?).unwrap_or_default());
+        self.key.push_str(&json_string(json.source()?).filter(|key| key.len() <= MAX_KEY_BYTES).unwrap_or_default());
         if json.peek()? != b':' {
             return Err(json.expected("a colon"));
         }

@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use super::{is_comment, is_web_page};
 use crate::ReadError;
 use crate::input::Text;
-use crate::layout::{Field, Slot};
+use crate::layout::{Field, Kind, Slot};
 use crate::record::Record;
 
 pub fn read(
@@ -21,7 +21,9 @@ pub fn read(
     while let Some(line) = text.next_line()? {
         record.start(line.number);
         let mut parser = serde_json::Deserializer::from_str(line.text);
-        if let Err(error) = parser.deserialize_map(Fill { fields, record: &mut record }).and_then(|()| parser.end()) {
+        let fill =
+            Fill { fields, record: &mut record, has_escapes: memchr::memchr(b'\\', line.text.as_bytes()).is_some() };
+        if let Err(error) = parser.deserialize_map(fill).and_then(|()| parser.end()) {
             match error.classify() {
                 _ if is_comment(line.text) => continue,
                 _ if is_web_page(line.text) => return Err(ReadError::WebPage),
@@ -42,6 +44,8 @@ pub fn read(
 struct Fill<'a> {
     fields: &'static [Field],
     record: &'a mut Record,
+    /// One search of the line is cheaper than one of each string.
+    has_escapes: bool,
 }
 
 impl<'de> Visitor<'de> for Fill<'_> {
@@ -54,7 +58,13 @@ impl<'de> Visitor<'de> for Fill<'_> {
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
         while let Some(slot) = map.next_key_seed(Key(self.fields))? {
             match slot {
-                Some(slot) => self.record.set_json(slot, map.next_value::<&RawValue>()?.get()),
+                Some(slot) => {
+                    let json = map.next_value::<&RawValue>()?.get();
+                    match json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+                        Some(text) if !self.has_escapes && slot.field.0 != Kind::Json => self.record.set(slot, text),
+                        _ => self.record.set_json(slot, json),
+                    }
+                }
                 None => drop(map.next_value::<IgnoredAny>()?),
             }
         }

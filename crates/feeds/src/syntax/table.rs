@@ -106,7 +106,7 @@ impl<'a> Table<'a> {
                 text.skip(length - first.len() - 1);
                 Ok(Some(length < joined.len()))
             }
-            Err(_) if ahead.len() == end && !following.ends_with('\n') => {
+            Err(_) if ahead.len() == end && !following.ends_with('\n') && !following.contains('"') => {
                 Err(ReadError::CutOff { inside: "a quoted cell", line })
             }
             _ => Ok(None),

@@ -1,0 +1,84 @@
+//! The one way in: a file and options, and all that came of them as lines of text.
+
+use std::fmt::Write;
+use std::io::{self, Read};
+
+use hostintel_feeds::{ReadOptions, Rejection, Sink, Summary, Tally, read_reports};
+use hostintel_model::{Label, Report, Time};
+
+pub fn now() -> Time {
+    "2026-12-15T12:00:00Z".parse().expect("a time")
+}
+
+pub fn options() -> ReadOptions {
+    ReadOptions::new(now())
+}
+
+pub fn sample(name: &str) -> String {
+    let path = format!("{}/tests/feeds/samples/{name}", env!("CARGO_MANIFEST_DIR"));
+    std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("{path}: {error}"))
+}
+
+/// A line for each item and rejection, in the order in which they came.
+#[derive(Default)]
+pub struct Lines(pub Vec<String>);
+
+impl Sink<Report> for Lines {
+    fn accept(&mut self, report: Report) -> io::Result<()> {
+        self.0.push(describe(&report).map_err(io::Error::other)?);
+        Ok(())
+    }
+
+    fn reject(&mut self, rejection: Rejection) {
+        self.0.push(rejection.to_string());
+    }
+}
+
+/// Leaves out what is unknown. A time is shortened to its date if it is midnight.
+fn describe(report: &Report) -> Result<String, std::fmt::Error> {
+    let short = |time: &Time| time.to_string().replace("T00:00:00Z", "").replace(":00Z", "");
+    let (host, sighting, marks, edited) = match report {
+        Report::Seen { host, sighting, marks, edited } => (host, sighting, marks, edited),
+        Report::Retracted { host, edited } => return Ok(format!("{host} retracted {}", short(edited))),
+    };
+    let mut line = format!("{host} {} {} {}", short(&sighting.time), sighting.source, sighting.feed_type);
+    match &sighting.label {
+        Label::None => {}
+        Label::Family(family) => write!(line, " family={family}")?,
+        Label::Tags(tags) => write!(line, " tags={tags}")?,
+    }
+    sighting.port.iter().try_for_each(|port| write!(line, " port={port}"))?;
+    sighting.sha256.iter().try_for_each(|hash| write!(line, " sha256={hash:.4}"))?;
+    marks.confidence.iter().try_for_each(|rating| write!(line, " confidence={}", rating.percent()))?;
+    edited.iter().try_for_each(|time| write!(line, " edited={}", short(time)))?;
+    let flags = [(marks.compromised, " compromised"), (marks.restricted, " restricted"), (marks.undated, " undated")];
+    line.extend(flags.into_iter().filter(|&(is_set, _)| is_set).map(|(_, word)| word));
+    Ok(line)
+}
+
+pub fn counts(tally: Tally) -> String {
+    format!("{} accepted, {} skipped, {} rejected", tally.accepted, tally.skipped, tally.rejected)
+}
+
+/// The summary and then the lines, or only the error.
+pub fn outcome(mut file: impl Read, options: &ReadOptions) -> Vec<String> {
+    let mut lines = Lines::default();
+    match read_reports(&mut file, options, &mut lines) {
+        Ok(Summary { format, tally }) => [vec![format!("{format}: {}", counts(tally))], lines.0].concat(),
+        Err(error) => vec![format!("error: {error}")],
+    }
+}
+
+#[track_caller]
+pub fn check(file: impl AsRef<[u8]>, options: &ReadOptions, expected: &str) {
+    let expected: Vec<&str> = expected.trim().lines().map(str::trim).collect();
+    let shown: String = String::from_utf8_lossy(file.as_ref()).chars().take(600).collect();
+    assert_eq!(outcome(file.as_ref(), options).join("\n"), expected.join("\n"), "for the file:\n{shown}");
+}
+
+/// Checks that a file is refused with a message that has these words.
+#[track_caller]
+pub fn check_refused(file: impl Read, options: &ReadOptions, words: &str) {
+    let outcome = outcome(file, options).join("\n");
+    assert!(outcome.starts_with("error: ") && outcome.contains(words), "wanted an error with {words:?}: {outcome}");
+}

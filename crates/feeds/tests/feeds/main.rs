@@ -1,0 +1,10 @@
+//! Files in, exact results out, through the public interface.
+
+mod archives;
+mod bad_files;
+mod check;
+mod context;
+mod formats;
+mod mangled;
+mod rules;
+mod saved;
