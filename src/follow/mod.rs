@@ -5,6 +5,8 @@
 //! When a build is done, the follower brings it up to date with those before anyone sees it.
 
 mod load;
+#[cfg(test)]
+mod tests;
 
 use std::convert::Infallible;
 use std::sync::Arc;

@@ -8,8 +8,8 @@ use hostintel_model::{Context, Group, Host, Review, ReviewStatus};
 
 use crate::activity::{Activity, Series};
 
-const PAGE_RECORDS: usize = 128;
-const SHELF_PAGES: usize = 256;
+const PAGE_RECORDS: usize = if cfg!(test) { 4 } else { 128 };
+const SHELF_PAGES: usize = if cfg!(test) { 3 } else { 256 };
 const SHELF_RECORDS: usize = PAGE_RECORDS * SHELF_PAGES;
 const NAME_SHARDS: usize = 1024;
 

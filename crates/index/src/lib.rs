@@ -10,6 +10,8 @@ mod families;
 mod hosts;
 mod row;
 mod snapshot;
+#[cfg(test)]
+mod tests;
 mod timeline;
 
 pub use activity::groups_that_see;

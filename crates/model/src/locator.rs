@@ -55,6 +55,9 @@ impl Locator {
         let (host, port) = split_port(host_and_port);
         let host = Host::parse(host)?;
         let port = match port {
+            "" if scheme.is_none() && host_and_port.ends_with(':') && host.address().is_none() => {
+                return Err(LocatorError::Port);
+            }
             "" => scheme.map_or(0, scheme_port),
             digits if digits.bytes().all(|byte| byte.is_ascii_digit()) => {
                 digits.parse().map_err(|_| LocatorError::Port)?

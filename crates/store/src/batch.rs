@@ -20,7 +20,7 @@ const LEASE_SECONDS: i64 = 10;
 const PAUSE: Duration = Duration::from_millis(3);
 const LEASE_POLL: Duration = Duration::from_millis(50);
 
-/// How far a large write has come.
+/// How far a large write has come. It is reported with no lock held, since drawing on a terminal can block.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Progress {
     /// Another write has the lane.

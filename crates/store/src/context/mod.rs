@@ -55,9 +55,9 @@ impl Store {
             counts.unchanged += unchanged.len() as u64;
             let id = batch.id;
             write(batch.step()?, id, &changed)?;
-            progress(Progress::Written { records, of });
             if unfinished.is_some() {
                 batch.pause()?;
+                progress(Progress::Written { records, of });
             }
         }
         let change = Change::Context { batch: batch.id };

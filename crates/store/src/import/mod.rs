@@ -134,11 +134,11 @@ impl<'a, 'b> Run<'a, 'b> {
             let is_last = sorted.peek().is_none();
             let planned = self.plan(chunk, is_last)?;
             self.write(&planned)?;
-            progress(Progress::Written { records, of });
             if is_last {
                 break;
             }
             self.batch.as_mut().map_or(Ok(()), |batch| batch.keep_alive())?;
+            progress(Progress::Written { records, of });
         }
         let (lacking, listed) = (self.counts.withdrawn, self.hosts_listed_before);
         if self.listing == (Listing::Complete { force: false }) && lacking * 2 > listed {

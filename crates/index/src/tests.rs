@@ -1,0 +1,243 @@
+//! The index against a scan of every sighting, through random changes of every kind. It is a unit test because the
+//! tree's nodes are tiny in those, so that a few hundred sightings make a deep one.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use fastrand::Rng;
+use hostintel_model::{
+    Catalogue, Decision, FamilyEntry, FeedType, Group, Groups, Guard, Host, Label, Port, Review, ReviewStatus, Rule,
+    Sha256, Sighting, SourceKind, Time, Window,
+};
+
+use crate::{Row, Snapshot, Version};
+
+const EPOCH: i64 = 1_790_000_000;
+/// Few distinct times, so that many sightings tie or lie on a window's edge.
+const SECONDS: i64 = 60;
+const RULES: [(&str, bool); 4] =
+    [("a.example", true), ("h4.b.example", false), ("192.0.2.0/28", false), ("192.0.2.20", false)];
+const EXTENSIONS: [&str; 4] = [
+    "",
+    "vidar = { aliases = ['Nightjar'] }",
+    "mirai = { stealer = true }",
+    "elf = {}\nzeta = { aliases = ['lumma'] }",
+];
+
+#[derive(Clone)]
+struct World {
+    sightings: BTreeMap<Host, Vec<(Sighting, Groups)>>,
+    reviews: BTreeMap<Host, Decision>,
+    rules: Vec<Rule>,
+    catalogue: Catalogue,
+}
+
+/// Port, then family, then each sample's last time, hash and first time.
+type Ports = BTreeMap<(u16, String), Vec<(Reverse<Time>, Sha256, Time)>>;
+
+#[derive(Debug, PartialEq)]
+struct PlainRow {
+    host: Host,
+    status: ReviewStatus,
+    feed_type: FeedType,
+    sources: Vec<SourceKind>,
+    families: Vec<String>,
+    times: [Time; 3],
+    ports: Vec<<Ports as IntoIterator>::Item>,
+}
+
+impl World {
+    fn rows(&self, group: Group, window: &Window) -> Vec<PlainRow> {
+        let mut rows: Vec<PlainRow> = self.sightings.keys().filter_map(|host| self.row(group, host, window)).collect();
+        rows.sort_by_key(|row| Reverse(row.times[0]));
+        rows
+    }
+
+    /// The families under which the group sees a sighting, with `None` for no family.
+    fn seen_as(&self, group: Group, sighting: &Sighting) -> Vec<Option<String>> {
+        let families = self.catalogue.families(&sighting.label);
+        let named = families.iter().map(|family| Some(family.to_string()));
+        match (group, sighting.source, sighting.feed_type) {
+            (Group::Infostealer, SourceKind::MalwareSample, FeedType::C2) => named
+                .zip(&families)
+                .filter(|(_, family)| self.catalogue.is_stealer(family))
+                .map(|(name, _)| name)
+                .collect(),
+            (Group::Infostealer, ..) | (Group::DomainIntelligence, SourceKind::Osint, _) => Vec::new(),
+            _ if families.is_empty() => vec![None],
+            _ => named.collect(),
+        }
+    }
+
+    fn row(&self, group: Group, host: &Host, window: &Window) -> Option<PlainRow> {
+        let status = match self.reviews.get(host) {
+            Some(Decision::Allow) => ReviewStatus::Allow,
+            None if !self.rules.iter().any(|rule| rule.matches(host)) => ReviewStatus::AutoAllow,
+            _ => return None,
+        };
+        let open =
+            || self.sightings[host].iter().filter(|(_, audience)| audience.contains(group)).map(|(seen, _)| seen);
+        let ever: Vec<_> =
+            open().flat_map(|seen| self.seen_as(group, seen).into_iter().map(move |name| (seen, name))).collect();
+        let inside = || ever.iter().filter(|(seen, _)| window.times().contains(&seen.time));
+        let lifetime: BTreeSet<Time> = match group {
+            Group::Infostealer => {
+                open().filter(|seen| seen.source == SourceKind::MalwareSample).map(|seen| seen.time).collect()
+            }
+            _ => ever.iter().map(|(seen, _)| seen.time).collect(),
+        };
+        let mut ports = Ports::new();
+        for (seen, family) in
+            inside().filter(|(seen, name)| seen.sha256.is_some() || seen.port.is_some() && name.is_some())
+        {
+            let samples =
+                ports.entry((seen.port.map_or(0, Port::get), family.clone().unwrap_or("unknown".into()))).or_default();
+            let same = ever
+                .iter()
+                .filter(|(other, name)| (other.port, other.sha256, name) == (seen.port, seen.sha256, family));
+            let times: BTreeSet<Time> = same.map(|(other, _)| other.time).collect();
+            samples.extend(seen.sha256.map(|hash| (Reverse(*times.last().unwrap()), hash, *times.first().unwrap())));
+            samples.sort();
+            samples.dedup();
+        }
+        let label = |source| match (group, source) {
+            (Group::DiResearch, SourceKind::ThreatFeed | SourceKind::UrlFeed) => SourceKind::Osint,
+            _ => source,
+        };
+        Some(PlainRow {
+            host: host.clone(),
+            status,
+            feed_type: inside().map(|(seen, _)| seen.feed_type).min()?,
+            sources: inside().map(|(seen, _)| label(seen.source)).collect::<BTreeSet<_>>().into_iter().collect(),
+            families: inside().filter_map(|(_, name)| name.clone()).collect::<BTreeSet<_>>().into_iter().collect(),
+            times: [inside().map(|(seen, _)| seen.time).max()?, *lifetime.first()?, *lifetime.last()?],
+            ports: ports.into_iter().collect(),
+        })
+    }
+}
+
+fn plain(row: &Row) -> PlainRow {
+    let ports = row.slots.chunk_by(|a, b| (a.port, a.family) == (b.port, b.family)).map(|slots| {
+        let samples = slots.iter().filter_map(|slot| slot.sample);
+        let samples = samples.map(|sample| (Reverse(sample.last_seen), sample.sha256, sample.first_seen));
+        ((slots[0].port, slots[0].family.to_owned()), samples.collect())
+    });
+    PlainRow {
+        host: row.host.clone(),
+        status: row.review_status,
+        feed_type: row.feed_type,
+        sources: row.sources.to_vec(),
+        families: row.families.iter().map(ToString::to_string).collect(),
+        times: [row.seen_at, row.first_seen, row.last_seen],
+        ports: ports.collect(),
+    }
+}
+
+fn pick<T: Clone>(rng: &mut Rng, items: &[T]) -> T {
+    items[rng.usize(..items.len())].clone()
+}
+
+fn random_host(rng: &mut Rng) -> Host {
+    let number = rng.u8(..30);
+    pick(rng, &[format!("h{number}.a.example"), format!("h{number}.b.example"), format!("192.0.2.{number}")])
+        .parse()
+        .unwrap()
+}
+
+fn random_sighting(rng: &mut Rng) -> (Sighting, Groups) {
+    let label = match pick(
+        rng,
+        &["", "LummaC2", "win.lumma", "Vidar", "mirai", "Nightjar", "unknown_rat", "elf,Vidar,mirai", "elf,zip"],
+    ) {
+        tags if tags.contains(',') => Label::tags([tags]),
+        family => Label::family(family),
+    };
+    let sighting = Sighting {
+        time: Time::saturating(EPOCH + rng.i64(0..SECONDS)),
+        source: if rng.bool() { SourceKind::MalwareSample } else { pick(rng, &SourceKind::ALL) },
+        feed_type: if rng.bool() { FeedType::C2 } else { pick(rng, &FeedType::ALL) },
+        label: label.unwrap(),
+        port: Port::new(pick(rng, &[0, 80, 443])),
+        sha256: rng.bool().then(|| Sha256([rng.u8(..3); 32])),
+    };
+    (sighting, if rng.u8(..5) == 0 { Groups::from_bits(rng.u8(..)) } else { Groups::ALL })
+}
+
+/// Makes the same few random changes in both.
+fn change(rng: &mut Rng, world: &mut World, snapshot: &Snapshot) -> Snapshot {
+    let mut editor = snapshot.edit();
+    let mut stale = Vec::new();
+    if rng.u8(..5) == 0 {
+        world.catalogue = Catalogue::built_in().extended(FamilyEntry::parse_all(pick(rng, &EXTENSIONS)).unwrap());
+        stale = snapshot.hosts_affected_by(&world.catalogue);
+        editor.set_catalogue(world.catalogue.clone());
+    }
+    if rng.u8(..4) == 0 {
+        let rule = |&(value, subtree): &(&str, bool)| Rule::parse(value, subtree).unwrap();
+        world.rules = RULES.iter().filter(|_| rng.u8(..3) == 0).map(rule).collect();
+        let mut guard = Guard::default();
+        guard.set_list(Guard::SINGLE_RULES, world.rules.clone());
+        editor.set_guard(guard);
+    }
+    for _ in 0..rng.u8(..3) {
+        let (host, decision) = (random_host(rng), pick(rng, &[None, Some(Decision::Allow), Some(Decision::Deny)]));
+        world.reviews.remove(&host);
+        world.reviews.extend(decision.map(|decision| (host.clone(), decision)));
+        editor.set_review(host, decision.map(|decision| Review { decision, country: None }));
+    }
+    for _ in 0..pick(rng, &[0, 1, 3, 60]) {
+        let host = random_host(rng);
+        let sightings = world.sightings.entry(host.clone()).or_default();
+        sightings.truncate(pick(rng, &[0, 2, 20, 20]));
+        sightings.extend((0..pick(rng, &[0, 1, 1, 8])).map(|_| random_sighting(rng)));
+        stale.push(host);
+    }
+    for host in stale {
+        editor.set_sightings(host.clone(), world.sightings[&host].iter().map(|(seen, audience)| (seen, *audience)));
+    }
+    editor.finish(Version::default())
+}
+
+/// Returns the number of rows compared.
+fn compare(rng: &mut Rng, world: &World, snapshot: &Snapshot) -> usize {
+    let start = rng.i64(-5..SECONDS);
+    let [start, end] =
+        [start, rng.i64(start + 1..SECONDS + 20)].map(|second| Time::saturating(EPOCH + second).timestamp());
+    let (window, group) = (Window::between(start, end).unwrap(), pick(rng, &Group::ALL));
+    let expected = world.rows(group, &window);
+    let read = |host: Option<&Host>, skip: usize, limit: usize| {
+        let (selection, mut rows) = (snapshot.select(group, &window, host, skip as u64, limit), Vec::new());
+        snapshot.each_row(&selection, Time::MIN.day(), |row| rows.push(plain(row)));
+        assert_eq!(rows.len() as u64, selection.rows());
+        (selection.total() as usize, rows)
+    };
+    for (skip, limit) in [(0, 1000), (rng.usize(..expected.len() + 2), rng.usize(1..9))] {
+        let (total, rows) = read(None, skip, limit);
+        assert_eq!(rows.iter().collect::<Vec<_>>(), expected.iter().skip(skip).take(limit).collect::<Vec<_>>());
+        assert_eq!(total, expected.len());
+    }
+    let host = random_host(rng);
+    let found = expected.iter().find(|row| row.host == host);
+    let (total, rows) = read(Some(&host), 0, 1);
+    assert_eq!((total, rows.first()), (found.iter().count(), found));
+    expected.len()
+}
+
+#[test]
+fn every_snapshot_agrees_with_a_scan_and_later_ones_do_not_alter_it() {
+    for seed in 0..6 {
+        let rng = &mut Rng::with_seed(seed);
+        let (sightings, reviews, rules) = Default::default();
+        let mut world = World { sightings, reviews, rules, catalogue: Catalogue::built_in().clone() };
+        let mut versions = vec![(world.clone(), Snapshot::default())];
+        let mut compared = 0;
+        for _ in 0..40 {
+            let snapshot = change(rng, &mut world, &versions.last().unwrap().1);
+            compared += (0..5).map(|_| compare(rng, &world, &snapshot)).sum::<usize>();
+            let (old_world, old_snapshot) = &versions[rng.usize(..versions.len())];
+            compare(rng, old_world, old_snapshot);
+            versions.push((world.clone(), snapshot));
+        }
+        assert!(compared > 1000, "seed {seed} compared only {compared} rows");
+    }
+}

@@ -1,0 +1,117 @@
+#![allow(clippy::unwrap_used)]
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::process::Command;
+
+use hostintel_model::{Guard, Host, Rule, RuleError, built_in_groups};
+
+fn is_held(guard: &Guard, host: &str) -> bool {
+    guard.hold(&Host::parse(host).unwrap()).is_some()
+}
+
+fn guard_of(rules: &[(&str, bool)]) -> Guard {
+    let mut guard = Guard::default();
+    guard.set_list(Guard::SINGLE_RULES, rules.iter().map(|&(value, subtree)| Rule::parse(value, subtree).unwrap()));
+    guard
+}
+
+#[test]
+fn the_built_in_guard_holds_what_is_shared_or_cannot_be_hostile() {
+    let held = "10.0.0.6 172.16.25.236 192.168.1.1 127.0.0.1 ::ffff:127.0.0.1 169.254.1.1 100.64.0.1 224.0.0.1 0.0.0.0
+        255.255.255.255 240.0.0.1 :: ::1 fe80::1 fd00::1 ff02::1 8.8.8.8 1.1.1.1 9.9.9.9 104.16.0.1 2606:4700::1
+        co.uk duckdns.org workers.dev any.ck s3.amazonaws.com compute-1.amazonaws.com amazonaws.com at.ply.gg
+        payload.exe dc.local github.com www.github.com raw.githubusercontent.com githubusercontent.com t.me telegram.me
+        steamcommunity.com drive.google.com google.com pastebin.com www.dropbox.com dropbox.com www.mediafire.com
+        archive.org bitly.com";
+    for host in held.split_whitespace() {
+        assert!(is_held(&Guard::default(), host), "{host}");
+    }
+}
+
+#[test]
+fn tenants_and_documentation_hosts_are_published() {
+    let published = "192.0.2.1 198.51.100.1 203.0.113.1 198.18.0.1 198.19.255.255 2001:db8::1 c2.example c2.test
+        example.duckdns.org example.workers.dev example.co.uk example.any.ck example.s3.amazonaws.com example.github.io
+        ec2-192-0-2-1.compute-1.amazonaws.com example.gl.at.ply.gg example.tumblr.com github.com.example example.onion";
+    for host in published.split_whitespace() {
+        assert_eq!(Guard::default().hold(&Host::parse(host).unwrap()), None, "{host}");
+    }
+}
+
+#[test]
+fn every_built_in_group_has_a_name_of_its_own_a_reason_and_rules() {
+    let names: BTreeSet<&str> = built_in_groups().iter().map(|group| group.name.as_str()).collect();
+    assert_eq!(names.len(), built_in_groups().len());
+    for group in built_in_groups() {
+        assert!(!group.name.is_empty() && group.reason.ends_with('.') && !group.rules.is_empty(), "{group:?}");
+    }
+}
+
+#[test]
+fn added_rules_are_exact_subtree_or_cidr() {
+    let cases: [(_, _, &[&str], &[&str]); 6] = [
+        ("files[.]example", false, &["files.example"], &["t.files.example", "www.files.example"]),
+        ("Bank.Example.", true, &["bank.example", "a.b.bank.example"], &["mybank.example", "bank.example.test"]),
+        ("test", true, &["a.test"], &["test.example"]),
+        ("203.0.113.77/25", false, &["203.0.113.0", "203.0.113.127"], &["203.0.113.128", "2001:db8::1"]),
+        ("::ffff:192.0.2.0/120", false, &["192.0.2.9"], &["198.51.100.9"]),
+        ("2001:DB8::1", false, &["2001:db8::1"], &["2001:db8::2"]),
+    ];
+    for (value, subtree, inside, outside) in cases {
+        let (rule, guard) = (Rule::parse(value, subtree).unwrap(), guard_of(&[(value, subtree)]));
+        assert_eq!(Rule::parse(&rule.to_string(), subtree).as_ref(), Ok(&rule));
+        for host in inside.iter().chain(outside) {
+            let expected = inside.contains(host);
+            assert_eq!((is_held(&guard, host), rule.matches(&host.parse().unwrap())), (expected, expected), "{host}");
+        }
+    }
+    assert_eq!(Rule::parse("192.0.2.0/33", false), Err(RuleError::Prefix));
+    assert_eq!(Rule::parse("192.0.2.1", true), Err(RuleError::AddressSubtree));
+    assert_eq!(Rule::parse("*.bank.example", false), Err(RuleError::Wildcard));
+}
+
+#[test]
+fn a_change_of_exact_rules_names_its_hosts() {
+    let before = guard_of(&[("a.example", false), ("kept.example", true)]);
+    let mut named =
+        before.difference(&guard_of(&[("192.0.2.1", false), ("kept.example", true)])).named_hosts().unwrap();
+    named.sort();
+    assert_eq!(named.iter().map(Host::as_str).collect::<Vec<_>>(), ["192.0.2.1", "a.example"]);
+    assert_eq!(before.difference(&Guard::default()).named_hosts(), None);
+}
+
+/// After an update of the `psl` crate, run this with `REWRITE=1` to write the file again.
+#[test]
+#[ignore = "needs cargo, to find the source of the psl crate"]
+fn the_suffix_relatives_match_the_public_suffix_list() {
+    let arguments = ["metadata", "--format-version", "1", "--filter-platform", "host-tuple"];
+    let metadata = Command::new(env!("CARGO")).args(arguments).output().unwrap();
+    let metadata: serde_json::Value = serde_json::from_slice(&metadata.stdout).unwrap();
+    let psl = metadata["packages"].as_array().unwrap().iter().find(|package| package["name"] == "psl").unwrap();
+    let list = Path::new(psl["manifest_path"].as_str().unwrap()).with_file_name("data/rules.txt");
+    let list = std::fs::read_to_string(list).unwrap();
+    let to_ascii = |rule: &str| idna::domain_to_ascii(rule).unwrap();
+    let rules: BTreeSet<String> = list.lines().filter(|rule| !rule.starts_with('!')).map(to_ascii).collect();
+
+    let parent = |name: &str| name.split_once('.').map(|(_, parent)| parent.to_owned());
+    let is_under_wildcard = |name: &str| parent(name).is_some_and(|parent| rules.contains(&format!("*.{parent}")));
+    let ancestors = rules.iter().flat_map(|rule| std::iter::successors(parent(rule), |name| parent(name)));
+    let relatives: BTreeSet<String> = (ancestors.filter(|name| !rules.contains(name)))
+        .chain(rules.iter().filter(|rule| is_under_wildcard(rule)).cloned())
+        .filter(|name| Host::parse(name).is_ok())
+        .collect();
+
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/data/guard/suffix-relatives.txt");
+    let written = std::fs::read_to_string(path).unwrap();
+    let comments = written.lines().filter(|line| line.starts_with('#'));
+    let expected: String =
+        comments.chain(relatives.iter().map(String::as_str)).map(|line| format!("{line}\n")).collect();
+    if std::env::var_os("REWRITE").is_some() {
+        return std::fs::write(path, &expected).unwrap();
+    }
+    assert!(written == expected, "{path} is out of date");
+    for name in rules.iter().filter(|rule| Host::parse(rule).is_ok()).chain(&relatives) {
+        assert!(is_held(&Guard::default(), name), "{name}");
+    }
+}

@@ -1,0 +1,115 @@
+use hostintel_model::{Host, HostError, Locator, LocatorError};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+#[test]
+fn the_strict_reading_normalises() {
+    let longest = format!("{0}.{0}.{0}.{1}.example", "a".repeat(63), "b".repeat(53));
+    let cases = [
+        (" C2.Example. ", "c2.example"),
+        ("a_b.-c-.example", "a_b.-c-.example"),
+        ("BÜCHER.example", "xn--bcher-kva.example"),
+        ("faß.example", "xn--fa-hia.example"),
+        ("ü_b。example。", "xn--_b-wka.example"),
+        ("１９２.０.２.７", "192.0.2.7"),
+        ("192.0.2.7.", "192.0.2.7"),
+        ("1.2.3.example", "1.2.3.example"),
+        ("2001:DB8:0:0::1", "2001:db8::1"),
+        ("[2001:0db8::0001]", "2001:db8::1"),
+        ("2001:db8:0:0:1:0:0:1", "2001:db8::1:0:0:1"),
+        ("::FFFF:192.0.2.7", "192.0.2.7"),
+        (&longest, &longest),
+    ];
+    for (text, expected) in cases {
+        assert_eq!(Host::parse(text).as_ref().map(Host::as_str), Ok(expected), "{text}");
+    }
+}
+
+#[test]
+fn the_strict_reading_names_the_fault() {
+    use HostError::*;
+    let cases = [
+        (" ", Empty),
+        ("localhost", OneLabel),
+        ("a..example", EmptyLabel),
+        (".a.example", EmptyLabel),
+        ("a.example..", EmptyLabel),
+        ("*.a.example", Character),
+        ("a b.example", Character),
+        ("a\0.example", Character),
+        ("a／b.example", Character),
+        ("a\u{fffd}.example", International),
+        ("a.example:80", Ipv6),
+        ("[192.0.2.7]", Ipv6),
+        ("fe80::1%eth0", Ipv6),
+        ("010.1.1.1", Ipv4),
+        ("256.1.1.1", Ipv4),
+        ("1.2.3", Ipv4),
+        ("www.192.0.2.7", Ipv4),
+        (&format!("{}.example", "a".repeat(64)), LongLabel),
+        (&format!("{}.example", "ü".repeat(60)), LongLabel),
+        (&format!("{}a.example", "a.".repeat(123)), TooLong),
+    ];
+    for (text, expected) in cases {
+        assert_eq!(Host::parse(text), Err(expected), "{text}");
+    }
+}
+
+#[test]
+fn the_lenient_reading_keeps_only_host_and_port() {
+    let cases = [
+        ("hxxps[:]//C2[.]example/a?b=c", "c2.example", 443),
+        ("HXXP://c2(.)example:8080", "c2.example", 8080),
+        ("c2[DOT]example[:]81", "c2.example", 81),
+        ("ftp://me@mail.example:pw@c2.example/", "c2.example", 21),
+        ("tcp://C2.example", "c2.example", 0),
+        ("http://c2.example?next=a@b.example", "c2.example", 80),
+        ("c2.example/go?to=https://other.example:1", "c2.example", 0),
+        ("c2.example/a\\b", "c2.example", 0),
+        ("192.0.2.7/32", "192.0.2.7", 0),
+        ("192.0.2.7/24/gate.php", "192.0.2.7", 0),
+        ("http://192.0.2.7/8", "192.0.2.7", 80),
+        ("2001:db8::1:443", "2001:db8::1:443", 0),
+        ("https://[2001:db8::1]/", "2001:db8::1", 443),
+        ("[2001:db8::1]:8443", "2001:db8::1", 8443),
+    ];
+    for (text, host, port) in cases {
+        let found = Locator::parse(text).map(|found| (found.host.to_string(), found.port.map_or(0, u16::from)));
+        assert_eq!(found, Ok((host.to_owned(), port)), "{text}");
+    }
+}
+
+#[test]
+fn the_lenient_reading_never_guesses() {
+    use LocatorError::{Backslash, Email, Network, Port};
+    let cases = [
+        ("victim@mail.example", Email),
+        ("victim[at]mail[.]example", Email),
+        ("mailto:victim@mail.example", Email),
+        ("user:pw@c2.example/path", Email),
+        ("192.0.2.0/24", Network),
+        ("2001:db8::/32", Network),
+        ("http://good.example\\@bad.example/", Backslash),
+        ("c2.example:65536", Port),
+        ("c2.example:+80", Port),
+        ("http://0300.0.2.7/", HostError::Ipv4.into()),
+        ("http:///path", HostError::Empty.into()),
+        ("1https://c2.example/", HostError::OneLabel.into()),
+        ("a.example://b.example", Port),
+    ];
+    for (text, expected) in cases {
+        assert_eq!(Locator::parse(text), Err(expected), "{text}");
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 3000, failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn a_host_reads_back_as_itself(text in r"(hxxp://|\[)?([aZ09fßü。.:/@\]_-]|\[\.\]|::|\.example|\PC){0,12}") {
+        if let Ok(Locator { host, .. }) = Locator::parse(&text) {
+            prop_assert_eq!(Host::parse(host.as_str()), Ok(host.clone()));
+            prop_assert_eq!(Locator::parse(host.as_str()), Ok(Locator { host, port: None }));
+        }
+    }
+}

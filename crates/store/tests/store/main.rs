@@ -1,0 +1,152 @@
+#![allow(clippy::unwrap_used)]
+
+mod files;
+mod imports;
+mod settings;
+mod staging;
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use hostintel_model::{
+    Confidence, Context, ContextUpdate, Decision, FamilyEntry, FeedType, Grant, Groups, Host, KeyHash, Label, Marks,
+    Patch, Report, Review, Sighting, SourceKind, Time,
+};
+use hostintel_store::{
+    Change, Counts, Error, FORMAT_VERSION, ImportRequest, Listing, Outcome, Position, Progress, Scope, Store,
+};
+use tempfile::TempDir;
+
+const PARTIAL: Listing = Listing::Partial;
+const COMPLETE: Listing = Listing::Complete { force: false };
+const FORCED: Listing = Listing::Complete { force: true };
+/// Enough records for an import of several transactions.
+const MANY: u32 = 45_000;
+const START: u32 = 1_790_000_000;
+
+/// A store's file, and a clock that the test moves.
+struct Place {
+    folder: TempDir,
+    now: Arc<AtomicU32>,
+}
+
+impl Place {
+    fn new() -> Self {
+        Self { folder: tempfile::tempdir().unwrap(), now: Arc::new(AtomicU32::new(START)) }
+    }
+
+    fn path(&self) -> PathBuf {
+        self.folder.path().join("store.db")
+    }
+
+    fn try_open(&self) -> Result<Store, Error> {
+        let now = self.now.clone();
+        Store::open(&self.path(), "tester", Arc::new(move || Time::saturating(now.load(Ordering::Relaxed).into())))
+    }
+
+    fn open(&self) -> Store {
+        self.try_open().unwrap()
+    }
+
+    fn pass(&self, seconds: u32) {
+        self.now.fetch_add(seconds, Ordering::Relaxed);
+    }
+
+    fn sql(&self) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.path()).unwrap()
+    }
+
+    fn rows_in(&self, table: &str) -> u32 {
+        self.sql().query_row(&format!("SELECT count(*) FROM {table}"), [], |row| row.get(0)).unwrap()
+    }
+}
+
+fn host(name: &str) -> Host {
+    format!("{name}.example").parse().unwrap()
+}
+
+fn at(second: u32) -> Time {
+    Time::saturating((START + second).into())
+}
+
+fn marked(name: &str, second: u32, marks: Marks) -> Report {
+    let (source, feed_type) = (SourceKind::Osint, FeedType::C2);
+    let sighting = Sighting { time: at(second), source, feed_type, label: Label::None, port: None, sha256: None };
+    Report::Seen { host: host(name), sighting, marks, edited: None }
+}
+
+fn seen(name: &str, second: u32) -> Report {
+    marked(name, second, Marks::default())
+}
+
+fn retracted(name: &str, second: u32) -> Report {
+    Report::Retracted { host: host(name), edited: at(second) }
+}
+
+/// One host for each letter.
+fn list(letters: &str) -> Vec<Report> {
+    letters.chars().map(|letter| seen(&letter.to_string(), 0)).collect()
+}
+
+fn many() -> Vec<Report> {
+    (0..MANY).map(|number| seen(&format!("h{number}"), 0)).collect()
+}
+
+fn import_with(
+    store: &mut Store,
+    request: &ImportRequest,
+    reports: &[Report],
+    mut progress: impl FnMut(Progress),
+) -> Result<Outcome, Error> {
+    let mut spool = store.report_spool();
+    reports.iter().for_each(|report| spool.push(report).unwrap());
+    store.import(spool, request, &mut progress)
+}
+
+fn request(feed: &str, listing: Listing) -> ImportRequest {
+    ImportRequest::new(feed.parse().unwrap(), "test".to_owned(), listing)
+}
+
+/// Imports, after checking that a dry run counts the same and changes nothing.
+fn import(store: &mut Store, feed: &str, listing: Listing, reports: &[Report]) -> Outcome {
+    let before = position(store);
+    let dry = import_with(store, &ImportRequest { dry_run: true, ..request(feed, listing) }, reports, drop).unwrap();
+    assert_eq!((dry.id, position(store)), (None, before));
+    let outcome = import_with(store, &request(feed, listing), reports, drop).unwrap();
+    assert_eq!(outcome.counts, dry.counts);
+    outcome
+}
+
+fn undo(store: &mut Store, outcome: Outcome) {
+    store.undo_import(outcome.id.unwrap(), &mut drop).unwrap();
+}
+
+fn position(store: &mut Store) -> Position {
+    store.view().unwrap().position().unwrap()
+}
+
+/// The first label of the host of each sighting that stands, joined.
+fn standing(store: &mut Store) -> String {
+    let mut names = String::new();
+    let add = |host: Host, history: &hostintel_store::History| {
+        names += &host.as_str().replace(".example", "").repeat(history.standing().count());
+    };
+    store.view().unwrap().each_history(Scope::All, add).unwrap();
+    names
+}
+
+fn contexts(store: &mut Store, scope: Scope) -> Vec<(Host, Context)> {
+    let mut found = Vec::new();
+    store.view().unwrap().each_context(scope, |host, context| found.push((host, context))).unwrap();
+    found
+}
+
+fn import_context(store: &mut Store, updates: &[ContextUpdate], mut progress: impl FnMut(Progress)) -> u64 {
+    let mut spool = store.context_spool();
+    updates.iter().for_each(|update| spool.push(update).unwrap());
+    store.import_context(spool, "test", &mut progress).unwrap().changed
+}

@@ -1,0 +1,45 @@
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use crate::common::{Product, assert_has, sighting, wait_for};
+
+/// Starts the demo, and sends the request of each `curl` line that it prints.
+fn answers(product: &mut Product, paths: &str) -> Vec<Value> {
+    product.env.push(("TMPDIR".to_owned(), product.folder.path().display().to_string()));
+    product.start(&format!("demo --listen 127.0.0.1:0 {paths}"));
+    let log = wait_for(|| Some(product.log()).filter(|log| log.contains("--db")));
+    let ask = |line: &str| {
+        let [_, header, _, url, _] = line.split('\'').collect::<Vec<_>>()[..] else { panic!("{line}") };
+        let (address, target) = url.strip_prefix("http://").unwrap().split_once('/').unwrap();
+        product.address = address.to_owned();
+        product.send(format!("GET /{target} HTTP/1.1\r\nConnection: close\r\n{header}\r\n\r\n")).json
+    };
+    log.lines().filter(|line| line.starts_with("curl ")).map(ask).collect()
+}
+
+#[test]
+fn the_sample_data_shows_every_field_of_each_row_type() {
+    let mut product = Product::new();
+    let answers = answers(&mut product, "");
+    let shared = "feedType reviewStatus host families seenAt firstSeen lastSeen ports dnsStatus resolvedIps country asn \
+                  asOrg infraType passiveDnsHits";
+    let rows = [&answers[0]["rows"][0], &answers[1]["row"], &answers[2]["rows"][0]];
+    for (row, own) in rows.into_iter().zip(["sources DNSHits", "sources DNSHits", "resolverHits"]) {
+        let filled = row.as_object().unwrap().iter().filter(|(_, value)| **value != json!([]) && **value != 0);
+        let expected: BTreeSet<&str> = shared.split(' ').chain(own.split(' ')).collect();
+        assert_eq!(filled.map(|(name, _)| name.as_str()).collect::<BTreeSet<_>>(), expected);
+        assert!(row["ports"][0]["families"][0]["samples"][0]["sha256"].is_string());
+    }
+    assert!(!product.path("store.db").exists(), "the demo touched the user's own store");
+}
+
+#[test]
+fn with_files_the_curl_line_uses_a_period_that_holds_their_rows() {
+    let mut product = Product::new();
+    let seen = |host, time| sighting(host, json!({ "seenAt": time, "source": "OSINT" }));
+    product.write("old", seen("old.example", "2021-06-09T23:59:59Z") + &seen("github.com", "2024-01-01"));
+    assert_eq!(answers(&mut product, "old")[0]["rows"][0]["host"], "old.example");
+    product.write("held", seen("github.com", "2024-01-01"));
+    assert_has(&product.fail(1, "demo held --listen 127.0.0.1:0"), "no host that can be published");
+}

@@ -1,0 +1,71 @@
+use crate::common::{Product, assert_has, assert_soon, days_ago, sightings};
+
+#[test]
+fn keys_begin_and_end_without_a_restart_and_are_never_written_down() {
+    let mut product = Product::new();
+    product.serve();
+    let printed = product.run(&format!("keys create --name soc --group diresearch --expires {}", days_ago(-1)));
+    let key = printed.strip_suffix('\n').unwrap();
+    assert!(key.starts_with("hik_") && key.len() == 68, "{key}");
+    let statuses =
+        || ["diresearch", "infostealer"].map(|group| product.get_with_key(&format!("/v1/{group}"), key).status);
+    assert_soon(statuses, [200, 403]);
+    assert_eq!(product.get_with_key(&format!("/v1/diresearch?key={key}"), "").status, 401);
+    assert_has(&product.fail(1, "keys create --name soc --group diresearch"), "already named");
+    assert_has(&product.fail(1, "keys create --name old --group diresearch --expires 2020-01-01"), "in the past");
+    let mistake = product.fail(1, &format!("keys revoke {key}"));
+    product.run("keys revoke soc");
+    assert_soon(statuses, [401, 401]);
+    assert!(![product.written(), product.run("keys list"), product.run("audit"), mistake].concat().contains(key));
+}
+
+#[test]
+fn even_a_request_that_is_not_http_gets_the_error_body() {
+    let mut product = Product::new();
+    product.serve();
+    let many_headers: String = (0..200).map(|number| format!("h{number}: x\r\n")).collect();
+    let cases = [
+        ("GET /v1/diresearch/a b.example HTTP/1.1\r\n\r\n".to_owned(), "not valid HTTP"),
+        ("GET /v1/diresearch?host=<a> HTTP/1.1\r\n\r\n".to_owned(), "not valid HTTP"),
+        (format!("GET /v1/diresearch?host={} HTTP/1.1\r\n\r\n", "a".repeat(70_000)), "too long"),
+        (format!("GET /v1/diresearch HTTP/1.1\r\n{many_headers}\r\n"), "too many"),
+    ];
+    for (request, cause) in cases {
+        let reply = product.send(request);
+        let error = &reply.json["error"];
+        assert_eq!((reply.status, error["code"].as_str()), (400, Some("validation_error")));
+        assert_has(error["message"].as_str().unwrap(), cause);
+        assert_has(&reply.head, &format!("x-request-id: {}", error["request_id"].as_str().unwrap()));
+    }
+}
+
+#[test]
+fn totals_show_none_or_all_of_an_import() {
+    let mut product = Product::new();
+    product.import(sightings(["a.example"]), "");
+    product.serve();
+    product.write("large", sightings((0..50_000).map(|number| format!("h{number}.example"))));
+    let mut importer = product.command("import large").stdout(std::process::Stdio::null()).spawn().unwrap();
+    let total = || {
+        let total = product.get("/v1/diresearch?limit=1").json["pagination"]["total_rows"].clone();
+        assert!(total == 1 || total == 50_001, "{total}");
+        total
+    };
+    assert_soon(total, 50_001.into());
+    assert!(importer.wait().unwrap().success());
+}
+
+#[test]
+fn a_restarted_server_gives_the_answers_of_one_that_followed() {
+    let mut product = Product::new();
+    product.serve();
+    product.import("a.example\nb.example\nc.example\n", "--feed one --family Vidar");
+    for words in ["review deny a.example", "add d.example:8080 --family mirai", "guard add c.example", "add b.example"]
+    {
+        product.run(words);
+    }
+    assert_soon(|| product.get("/readyz").json["dataVersion"].clone(), "6".into());
+    let followed = product.rows("diresearch");
+    product.serve();
+    assert_eq!((followed.len(), &followed), (2, &product.rows("diresearch")));
+}

@@ -1,0 +1,39 @@
+use crate::common::{Product, assert_has, finish};
+
+#[test]
+fn wrong_usage_is_status_2_and_names_the_cause() {
+    let cases = [
+        ("keys create --name a --group everyone", "domainintelligence, diresearch, infostealer"),
+        ("add no..host", "empty label"),
+        ("add a.example --feed-type evil", "c2, distribution, unknown"),
+        ("review allow a.example --country Holland", "two-letter"),
+        ("guard add 192.0.2.0/40", "prefix length"),
+        ("import a --seen-at lately", "2026-12-01"),
+    ];
+    for (words, cause) in cases {
+        assert_has(&Product::new().fail(2, words), cause);
+    }
+}
+
+#[test]
+fn a_flag_wins_over_the_environment_and_that_over_the_file() {
+    let product = Product::new();
+    product.write("etc/hostintel.toml", "db = 'data/from-file.db'");
+    let list = "--config etc/hostintel.toml keys list";
+    product.run(&format!("{list} --db from-flag.db"));
+    assert!(product.path("from-flag.db").exists() && !product.path("store.db").exists());
+    product.run(list);
+    assert!(product.path("store.db").exists() && !product.path("etc/data").exists());
+    assert_eq!(finish(product.command(list).env_remove("HOSTINTEL_DB")).status, 0);
+    assert!(product.path("etc/data/from-file.db").exists());
+}
+
+#[test]
+fn a_bad_setting_or_store_is_refused_with_its_cause() {
+    let product = Product::new();
+    product.write("typo.toml", "[serve]\nlisen = '127.0.0.1:0'");
+    assert_has(&product.fail(1, "--config typo.toml keys list"), "line 2: unknown field `lisen`");
+    assert_has(&product.fail(1, "--db typo.toml serve --listen 127.0.0.1:0"), "not a hostintel store");
+    let refusal = product.fail(1, "--db postgres://user:s3cret@db.example/intel keys list");
+    assert!(refusal.contains("SQLite only") && !refusal.contains("s3cret"), "{refusal}");
+}
