@@ -4,6 +4,8 @@ use crate::Format;
 use crate::entry::{Draft, Fault};
 use crate::record::Record;
 
+const MAX_NAME_BYTES: usize = 100;
+
 /// A format whose records are table rows or flat JSON objects. One description serves both.
 pub struct Layout {
     pub format: Format,
@@ -48,7 +50,7 @@ impl Slot {
     pub fn find(fields: &'static [Field], name: &str) -> Option<Self> {
         // The exact spelling is nearly always the one in use, and far cheaper to test.
         Self::search(fields, |known| known == name).or_else(|| {
-            let name = without_zone(name);
+            let name = without_zone(name)?;
             Self::search(fields, |known| same_letters(name, known))
         })
     }
@@ -78,7 +80,7 @@ impl Layout {
 }
 
 pub fn has_name(names: &[impl AsRef<str>], wanted: &str) -> bool {
-    names.iter().any(|name| same_letters(without_zone(name.as_ref()), wanted))
+    names.iter().any(|name| without_zone(name.as_ref()).is_some_and(|name| same_letters(name, wanted)))
 }
 
 /// Compares as people type: `Seen At`, `seen_at` and `seenAt` are one name.
@@ -90,11 +92,15 @@ fn letters(text: &str) -> impl Iterator<Item = u8> {
     text.bytes().filter(u8::is_ascii_alphanumeric).map(|byte| byte.to_ascii_lowercase())
 }
 
-/// `first_seen_utc` and `Dateadded (UTC)` without the zone, which is the one that we assume.
-fn without_zone(name: &str) -> &str {
+/// `first_seen_utc` and `Dateadded (UTC)` without the zone, which is the one that we assume. `None` for a text too
+/// long to be a name: detection tries every name that we know on every line at the top of a file.
+fn without_zone(name: &str) -> Option<&str> {
+    if name.len() > MAX_NAME_BYTES {
+        return None;
+    }
     let name = name.trim_end_matches(|c: char| !c.is_ascii_alphanumeric());
     match name.split_at_checked(name.len().saturating_sub(3)) {
-        Some((start, end)) if end.eq_ignore_ascii_case("utc") => start,
-        _ => name,
+        Some((start, end)) if end.eq_ignore_ascii_case("utc") => Some(start),
+        _ => Some(name),
     }
 }

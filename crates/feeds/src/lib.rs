@@ -27,6 +27,7 @@ mod ledger;
 pub mod limits;
 mod options;
 mod record;
+mod reference;
 mod spool;
 mod syntax;
 mod values;
@@ -43,6 +44,7 @@ pub use formats::misp_feed::{ManifestEntry, read_manifest};
 pub use input::{Visit, unpack, unpack_seekable};
 pub use ledger::{Rejection, Sink, Tally};
 pub use options::{Defaults, ReadOptions};
+pub use reference::{CatalogueFile, GuardList, ListError, PublishedRange, read_catalogue, read_guard_list, read_ranges};
 
 use crate::detect::Shape;
 use crate::driver::Driver;

@@ -1,0 +1,138 @@
+//! Guard lists, published ranges and galaxies.
+#![allow(clippy::unwrap_used)]
+
+use hostintel_feeds::{read_catalogue, read_guard_list, read_ranges};
+use hostintel_model::Catalogue;
+use serde_json::json;
+
+/// The rules, then the count of tenants left out and the lines rejected; or the error.
+fn guard(text: &str) -> String {
+    match read_guard_list(&mut text.as_bytes(), false) {
+        Ok(list) => {
+            let rules: Vec<String> = list.rules.iter().map(|rule| format!("{} {rule}", rule.kind())).collect();
+            let lines: Vec<u64> = list.rejections.iter().map(|rejection| rejection.line).collect();
+            format!("{}; {} {lines:?}", rules.join(", "), list.tenants)
+        }
+        Err(error) => error.to_string(),
+    }
+}
+
+fn warninglist(name: &str, kind: &str, list: &[&str]) -> String {
+    json!({ "name": name, "type": kind, "version": 1, "list": list }).to_string()
+}
+
+#[test]
+fn each_kind_of_guard_list_gives_its_rules() {
+    let popular = ["a.example", "duckdns.org", "example.duckdns.org", "example.tumblr.com", "example.co.uk"];
+    let exactly = "exact a.example, exact duckdns.org, exact example.co.uk; 2 []";
+    let ranked: String = (1..).zip(popular).map(|(rank, name)| format!("{rank},{name}\r\n")).collect();
+    let cases = [
+        (
+            warninglist("Shorteners", "hostname", &["a.example", ".b.example", "192.0.2.1"]),
+            "subtree a.example, subtree b.example, network 192.0.2.1/32; 0 []",
+        ),
+        (warninglist("Gateways", "string", &["a.example", "a.example", "no..host"]), "exact a.example; 0 [3]"),
+        (
+            warninglist("Sinkholes", "cidr", &["192.0.2.7", "2001:db8::/48"]),
+            "network 192.0.2.7/32, network 2001:db8::/48; 0 []",
+        ),
+        (warninglist("Top 10K most-used sites from Tranco", "hostname", &popular), exactly),
+        (ranked.clone(), exactly),
+        (format!("\u{feff}\"rank\";\"domain\"\n;\n{}", ranked.replace(',', ";")), exactly),
+        ("GlobalRank,TldRank,Domain,TLD\n1,1,a.example,example\n".to_owned(), "exact a.example; 0 []"),
+        (
+            "# ours\n[2001:db8::1]\nA[.]example # mail\n*.b.example\nexample.duckdns.org\ntwo words\n".to_owned(),
+            "exact a.example, exact example.duckdns.org, subtree b.example, network 2001:db8::1/128; 0 [6]",
+        ),
+        ("192.0.2.0/24,NL,NL-NH,Amsterdam,1012\n".to_owned(), "network 192.0.2.0/24; 0 []"),
+        (json!(["192.0.2.0/24", "a.example"]).to_string(), "exact a.example, network 192.0.2.0/24; 0 []"),
+        (
+            json!({ "prefixes": [{ "ipv4Prefix": "192.0.2.0/24" }], "contact": "192.0.2.1" }).to_string(),
+            "network 192.0.2.0/24; 0 []",
+        ),
+    ];
+    for (text, expected) in cases {
+        assert_eq!(guard(&text), expected, "{text}");
+    }
+}
+
+#[test]
+fn a_file_that_would_empty_a_list_is_refused() {
+    let cases = [
+        (" \n".to_owned(), "empty"),
+        ("<html>\na.example\n</html>".to_owned(), "web page"),
+        ("{\"list\": [\"a.example\",".to_owned(), "cut off"),
+        (json!({ "error": "denied" }).to_string(), "not a warninglist"),
+        (warninglist("Hashes", "string", &["d41d8cd98f00b204e9800998ecf8427e"]), "holds no name"),
+        (warninglist("Patterns", "regex", &["a.example"]), "of patterns"),
+        ("a.example\nnot found\ntry again\n".to_owned(), "more entries that cannot be read"),
+    ];
+    for (text, cause) in cases {
+        assert!(guard(&text).contains(cause), "{text}: {}", guard(&text));
+    }
+}
+
+#[test]
+fn a_range_says_what_it_is_for_where_its_file_does() {
+    let aws = json!({
+        "prefixes": [{ "ip_prefix": "192.0.2.0/24", "service": "EC2" }],
+        "ipv6_prefixes": [{ "ipv6_prefix": "2001:db8::/32", "service": "CLOUDFRONT" }],
+    });
+    let tag = |name, range| json!({ "name": name, "properties": { "addressPrefixes": [range] } });
+    let azure =
+        json!({ "values": [tag("AzureCloud", "192.0.2.0/24"), tag("AzureFrontDoor.Frontend", "2001:db8::/32")] });
+    let cases = [
+        (aws.to_string(), "192.0.2.0/24 cloud, 2001:db8::/32 cdn"),
+        (azure.to_string(), "192.0.2.0/24 cloud, 2001:db8::/32 cdn"),
+        (json!({ "regions": [{ "cidrs": [{ "cidr": "192.0.2.0/24" }] }] }).to_string(), "192.0.2.0/24 cloud"),
+        (json!({ "result": { "ipv4_cidrs": ["192.0.2.0/24"] } }).to_string(), "192.0.2.0/24 cdn"),
+        ("# ranges\n192.0.2.9/24\n".to_owned(), "192.0.2.0/24 -"),
+    ];
+    for (text, expected) in cases {
+        let ranges = read_ranges(&mut text.as_bytes()).unwrap();
+        let shown =
+            ranges.iter().map(|range| format!("{} {}", range.network, range.service.map_or("-", |kind| kind.as_str())));
+        let mut shown: Vec<String> = shown.collect();
+        shown.sort();
+        assert_eq!(shown.join(", "), expected);
+    }
+    assert!(read_ranges(&mut &b"a.example\n"[..]).is_err());
+}
+
+#[test]
+fn a_galaxy_adds_what_is_sure_and_moves_nothing() {
+    let value = |name: &str, synonyms: &[&str]| json!({ "value": name, "meta": { "synonyms": synonyms } });
+    let values = [
+        value("Lumma Stealer", &["Lumen Grabber"]),
+        value("Heron (ELF)", &["Egret", "Wader"]),
+        value("Heron (Windows)", &["Bittern"]),
+        value("Plover Stealer", &["Wader"]),
+        value("Kestrel", &["XWorm"]),
+        value("Vidar", &["Stealc", "Osprey"]),
+    ];
+    let read = |galaxy: serde_json::Value| read_catalogue(&mut galaxy.to_string().as_bytes(), Catalogue::built_in());
+    let file = read(json!({ "type": "malpedia", "category": "tool", "values": values })).unwrap();
+    let catalogue = Catalogue::built_in().extended(file.entries);
+    let cases = [
+        ("Lumen Grabber", Some(("lumma", true))),
+        ("egret", Some(("heron", false))),
+        ("bittern", Some(("heron", false))),
+        ("win.plover_stealer", Some(("ploverstealer", true))),
+        ("kestrel", Some(("xworm", false))),
+        ("stealc", Some(("stealc", true))),
+        ("wader", None),
+        ("osprey", None),
+    ];
+    for (label, expected) in cases {
+        assert_eq!(
+            catalogue.known(label).map(|family| (family.as_str(), catalogue.is_stealer(family))),
+            expected,
+            "{label}"
+        );
+    }
+    assert_eq!(
+        read(json!({ "type": "stealer", "values": [value("Heron", &[])] })).unwrap().entries[0].stealer,
+        Some(true)
+    );
+    assert!(read(json!({ "category": "actor", "values": values })).is_err());
+}
