@@ -58,6 +58,12 @@ impl Input {
         }
     }
 
+    /// The name without its folder.
+    pub fn file_name(&self) -> String {
+        let name = self.name();
+        Path::new(&name).file_name().map_or(name.clone(), |last| last.to_string_lossy().into_owned())
+    }
+
     /// Calls `read` with the name and content of each document: one, unless the file is a zip of several.
     pub fn each_document(&self, meter: &Meter, read: impl FnMut(&str, &mut dyn Read) -> Result<()>) -> Result<()> {
         if let Some(problem) = &self.problem {

@@ -34,7 +34,7 @@ pub struct Standing {
 
 impl Standing {
     pub fn of(view: &View, host: &Host) -> Result<Self> {
-        Ok(Self { review: view.review(host)?, hold: view.guard()?.hold(host) })
+        Ok(Self { review: view.review(host)?, hold: view.guard_of(host)?.hold(host) })
     }
 
     pub fn status(&self) -> ReviewStatus {

@@ -1,12 +1,14 @@
-use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use hostintel_model::{Family, FamilyEntry};
+use hostintel_store::Store;
 use serde_json::json;
 
 use crate::cli::usage_error;
-use crate::output::{Listing, say};
+use crate::inputs::Input;
+use crate::output::{Listing, counted, say};
+use crate::progress::Meter;
 use crate::settings::Settings;
 
 /// The family catalogue: which labels are one family, and which families are stealers
@@ -25,11 +27,12 @@ pub enum Command {
         #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
         stealer: Option<bool>,
     },
-    /// Add the families of a file
-    #[command(after_help = "Example:\n  hostintel families load families.toml")]
+    /// Add the families and aliases of a MISP galaxy, or of a TOML file in the catalogue's own form
+    #[command(after_help = "Example:\n  hostintel families load malpedia.json stealer.json")]
     Load {
-        /// TOML in the form of the built-in catalogue
-        file: PathBuf,
+        /// Files or folders, plain, gzipped or zipped; - is stdin
+        #[arg(required = true, value_name = "FILE")]
+        paths: Vec<PathBuf>,
     },
     /// Forget an added alias, or all that was added to a family
     #[command(after_help = "Example:\n  hostintel families remove nightjar")]
@@ -52,15 +55,9 @@ impl Command {
                 let is_changed = store.extend_catalogue(std::slice::from_ref(&entry), entry.name.as_str())?;
                 say!("{}: {}", entry.name, if is_changed { "changed" } else { "unchanged" })
             }
-            Self::Load { file } => {
-                let read = || anyhow::Ok(FamilyEntry::parse_all(&fs::read_to_string(&file)?)?);
-                let entries = read().with_context(|| file.display().to_string())?;
-                let is_changed = store.extend_catalogue(&entries, &file.display().to_string())?;
-                say!(
-                    "{} families read; the catalogue is {}",
-                    entries.len(),
-                    if is_changed { "changed" } else { "unchanged" }
-                )
+            Self::Load { paths } => {
+                let inputs = Input::find_all(&paths, &settings.store_path()?);
+                inputs.iter().try_for_each(|input| load(&mut store, input).with_context(|| input.name()))
             }
             Self::Remove { name } => match Family::normalise(&name) {
                 Some(spelling) if store.remove_spelling(&spelling)? => say!("removed {spelling}"),
@@ -75,4 +72,19 @@ impl Command {
             }
         }
     }
+}
+
+fn load(store: &mut Store, input: &Input) -> Result<()> {
+    let before = store.view()?.catalogue()?;
+    let (mut entries, mut ambiguous) = (Vec::new(), 0);
+    input.each_document(&Meter::new(), |_, content| {
+        let file = hostintel_feeds::read_catalogue(content, &before.extended(entries.clone()))?;
+        entries.extend(file.entries);
+        ambiguous += file.ambiguous;
+        Ok(())
+    })?;
+    store.extend_catalogue(&entries, &input.name())?;
+    let new =
+        entries.iter().flat_map(FamilyEntry::spellings).filter(|spelling| before.known(spelling.as_str()).is_none());
+    say!("{}: {}, {ambiguous} left out as ambiguous", input.name(), counted(new.count(), "new spelling"))
 }

@@ -1,11 +1,22 @@
-use anyhow::{Result, bail};
-use hostintel_model::{Decision, Guard, Hold, Host, Locator, Rule, built_in_groups};
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::builder::NonEmptyStringValueParser;
+use hostintel_feeds::{Sink, read_guard_list};
+use hostintel_model::{Decision, Guard, Hold, Host, Locator, Rule, built_in_groups, printable};
 use hostintel_store::{Store, View};
 use serde_json::{Value, json};
 
 use crate::cli::usage_error;
+use crate::ingest::Collector;
+use crate::inputs::Input;
 use crate::output::{Listing, counted, note, say};
+use crate::progress::Meter;
 use crate::settings::Settings;
+
+const MAX_LIST_NAME: usize = 200;
 
 /// Rules for hosts that are never published unreviewed
 #[derive(clap::Subcommand)]
@@ -22,19 +33,27 @@ pub enum Command {
         #[arg(long)]
         subtree: bool,
     },
-    /// Remove a rule that was added
-    #[command(after_help = "Example:\n  hostintel guard remove bank.example")]
+    /// Load MISP warninglists, popularity lists, cloud and CDN range files or plain lists; again replaces a list
+    #[command(
+        after_help = "Examples:\n  hostintel guard load warninglists/\n  hostintel guard load top-1m.csv.zip --name tranco"
+    )]
+    Load(Load),
+    /// Remove a rule that was added, or a whole list
+    #[command(after_help = "Examples:\n  hostintel guard remove bank.example\n  hostintel guard remove tranco --list")]
     Remove {
         /// A name, an address or a CIDR
         value: String,
         /// Remove only the name's subtree rule, and not its exact one
         #[arg(long)]
         subtree: bool,
+        /// VALUE is the name of a loaded list
+        #[arg(long, conflicts_with = "subtree")]
+        list: bool,
     },
-    /// List the added rules, and the groups of built-in ones with their reasons
+    /// List the added rules, the loaded lists, and the groups of built-in ones with their reasons
     #[command(after_help = "Example:\n  hostintel guard list --all")]
     List {
-        /// List every rule of every group
+        /// List every rule of every list and group
         #[arg(long)]
         all: bool,
         #[command(flatten)]
@@ -42,12 +61,27 @@ pub enum Command {
     },
 }
 
+#[derive(clap::Args)]
+pub struct Load {
+    /// Files or folders, plain, gzipped or zipped; - is stdin
+    #[arg(required = true, value_name = "FILE")]
+    paths: Vec<PathBuf>,
+    /// The one list that all the files make [default: a list for each file, by its own name or the file's]
+    #[arg(long, value_parser = NonEmptyStringValueParser::new())]
+    name: Option<String>,
+    /// Read it as a popularity list: exact names only, and no tenant of a shared platform
+    #[arg(long)]
+    popularity: bool,
+}
+
 impl Command {
     pub fn run(self, settings: &Settings) -> Result<()> {
         let mut store = settings.open_store()?;
         match self {
             Self::Add { value, subtree } => add(&mut store, &Rule::parse(&value, subtree).map_err(usage_error)?),
-            Self::Remove { value, subtree } => remove(&mut store, &value, subtree),
+            Self::Load(load) => load.run(&mut store, settings),
+            Self::Remove { value, list: true, .. } => remove_list(&mut store, &value),
+            Self::Remove { value, subtree, .. } => remove(&mut store, &value, subtree),
             Self::List { all, listing } => listing.print(rows(&store.view()?, all)?, "There are no rules."),
         }
     }
@@ -57,6 +91,47 @@ fn add(store: &mut Store, rule: &Rule) -> Result<()> {
     let outcome = if store.add_guard_rule(rule)? { "added" } else { "already had" };
     say!("{outcome} the {} rule {rule}", rule.kind())?;
     name_allowed_hosts(&store.view()?, |host| rule.matches(host))
+}
+
+impl Load {
+    /// Every file is read before any list is replaced.
+    fn run(self, store: &mut Store, settings: &Settings) -> Result<()> {
+        let (meter, mut lists) = (Meter::new(), BTreeMap::<String, Vec<Rule>>::new());
+        for input in Input::find_all(&self.paths, &settings.store_path()?) {
+            let read = |document: &str, content: &mut dyn Read| {
+                let list = read_guard_list(content, self.popularity)?;
+                let warn = |line: &str| meter.note(line);
+                let mut collector = Collector::new(document, &warn, |()| Ok(()));
+                list.rejections.into_iter().for_each(|rejection| collector.reject(rejection));
+                if list.tenants > 0 {
+                    warn(&format!("{document}: left out {} on shared platforms", counted(list.tenants, "name")));
+                }
+                let name = self.name.clone().or(list.name).unwrap_or_else(|| input.file_name());
+                lists.entry(printable(&name).chars().take(MAX_LIST_NAME).collect()).or_default().extend(list.rules);
+                Ok(())
+            };
+            input.each_document(&meter, read).with_context(|| input.name())?;
+        }
+        let mut loaded = Guard::default();
+        for (name, rules) in lists {
+            let before = store.replace_guard_list(&name, &rules, &mut meter.storing())?;
+            let replaced = if before > 0 { format!(", in place of {before}") } else { String::new() };
+            // The other lists go in even if nobody reads about this one.
+            meter.aside(|| say!("{name}: {}{replaced}", counted(rules.len(), "rule"))).ok();
+            loaded.set_list(&name, rules);
+        }
+        drop(meter);
+        let change = Guard::default().difference(&loaded);
+        name_allowed_hosts(&store.view()?, |host| change.affects(host))
+    }
+}
+
+fn remove_list(store: &mut Store, name: &str) -> Result<()> {
+    ensure!(name != Guard::SINGLE_RULES, "a list's name is not empty");
+    match store.replace_guard_list(name, &[], &mut Meter::new().storing())? {
+        0 => bail!("no list has that name; `guard list` shows them"),
+        rules => say!("removed the list {} and its {}", printable(name), counted(rules, "rule")),
+    }
 }
 
 /// Only a reviewer overrides the guard, so whoever adds a rule must learn where it has no effect.
@@ -78,8 +153,8 @@ fn remove(store: &mut Store, value: &str, only_subtree: bool) -> Result<()> {
     for rule in &rules {
         removed.extend(store.remove_guard_rule(rule)?.then_some(rule));
     }
-    let guard = store.view()?.guard()?;
-    match Locator::parse(value).ok().and_then(|locator| guard.hold(&locator.host)) {
+    let hold_of = |Locator { host, .. }| anyhow::Ok(store.view()?.guard_of(&host)?.hold(&host));
+    match Locator::parse(value).ok().map(hold_of).transpose()?.flatten() {
         Some(hold @ Hold::Added { .. }) => note!("{} is still held by {hold}", rules[0]),
         Some(hold) => note!("{} is held by a rule that only `review allow` overrides ({hold})", rules[0]),
         None => {}
@@ -92,21 +167,22 @@ fn remove(store: &mut Store, value: &str, only_subtree: bool) -> Result<()> {
 
 fn rows(view: &View, is_expanded: bool) -> Result<Vec<Value>> {
     let mut rows = Vec::new();
-    let mut push = |origin: &str, rules: &[Rule], count: usize, reason: Option<&str>| {
+    let mut push = |origin: &str, rules: &[Rule], shows_each: bool, reason: Option<&str>| {
         let row = |rule: String, kind: Option<&str>| json!({ "rule": rule, "kind": kind, "origin": origin, "reason": reason });
-        match rules {
-            [] => rows.push(row(counted(count, "rule"), None)),
-            _ => rows.extend(rules.iter().map(|rule| row(rule.to_string(), Some(rule.kind())))),
+        if shows_each {
+            rows.extend(rules.iter().map(|rule| row(rule.to_string(), Some(rule.kind()))));
+        } else {
+            rows.push(row(counted(rules.len(), "rule"), None));
         }
     };
-    for (list, count) in view.guard_lists()? {
-        let is_single = list == Guard::SINGLE_RULES;
-        let rules = if is_single || is_expanded { view.guard_rules(&list)? } else { Vec::new() };
-        push(&if is_single { "added".to_owned() } else { format!("list {list}") }, &rules, count as usize, None);
+    for list in view.guard_lists()? {
+        match list.as_str() {
+            Guard::SINGLE_RULES => push("added", &view.guard_rules(&list)?, true, None),
+            _ => push(&format!("list {list}"), &view.guard_rules(&list)?, is_expanded, None),
+        }
     }
     for group in built_in_groups() {
-        let rules = if is_expanded { &group.rules[..] } else { &[] };
-        push(&format!("built-in {}", group.name), rules, group.rules.len(), Some(&group.reason));
+        push(&format!("built-in {}", group.name), &group.rules, is_expanded, Some(&group.reason));
     }
     Ok(rows)
 }

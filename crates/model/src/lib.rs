@@ -19,7 +19,7 @@ mod word;
 pub use context::{BLOCK_DAYS, Context, ContextUpdate, Country, CountryError, DnsStatus, InfraType, Patch};
 pub use family::{Catalogue, CatalogueError, Family, FamilyEntry, Label, LabelError};
 pub use group::{Group, Groups, SourceLabel};
-pub use guard::{BuiltInGroup, Guard, Hold, Rule, RuleChange, RuleError, built_in_groups};
+pub use guard::{BuiltInGroup, Guard, Hold, Rule, RuleChange, RuleError, built_in_groups, is_tenant};
 pub use host::{Host, HostError};
 pub use key::{ApiKey, Grant, KeyHash};
 pub use locator::{Locator, LocatorError};

@@ -54,16 +54,21 @@ CREATE TABLE feeds (
     complete         INTEGER NOT NULL DEFAULT 0,
     restricted       INTEGER NOT NULL DEFAULT 0,
     -- Where it is pulled from. key_env names a variable; the secret is never stored.
+    provider         TEXT,
     url              TEXT,
     every_seconds    INTEGER,
     key_env          TEXT,
-    -- How its pulls went.
+    key_header       TEXT,
+    -- How its pulls went. The bookmark may be long, so it comes last.
+    last_attempt     INTEGER,
     last_success     INTEGER,
     last_failure     INTEGER,
     last_error       TEXT,
     last_gap         TEXT,
     failures         INTEGER NOT NULL DEFAULT 0,
     next_pull        INTEGER,
+    caught_up_to     INTEGER,
+    restored_serial  INTEGER NOT NULL DEFAULT 0,
     bookmark         TEXT NOT NULL DEFAULT ''
 ) STRICT;
 
@@ -71,7 +76,7 @@ CREATE TABLE feeds (
 -- row here. So this table lists exactly the batches whose rows must be ignored, and it stays small.
 CREATE TABLE staged_batches (
     id          INTEGER PRIMARY KEY,
-    lane        TEXT NOT NULL, -- what the lease is on: one feed, or context
+    lane        TEXT NOT NULL, -- what the lease is on: one feed, one guard list, or context
     lease_until INTEGER        -- NULL once abandoned, until its rows are swept
 ) STRICT;
 
@@ -158,11 +163,18 @@ CREATE TABLE reviews (
     actor    TEXT NOT NULL
 ) STRICT, WITHOUT ROWID;
 
+-- A loaded list is staged like an import, and its rules are those of the batch that it names here.
+CREATE TABLE guard_lists (
+    name     TEXT PRIMARY KEY, -- '' for the rules added one at a time, whose batch is 0
+    batch_id INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+INSERT INTO guard_lists VALUES ('', 0);
+
 CREATE TABLE guard_rules (
-    list    TEXT NOT NULL, -- '' for rules added one at a time
-    value   TEXT NOT NULL,
-    subtree INTEGER NOT NULL,
-    PRIMARY KEY (list, value, subtree)
+    batch_id INTEGER NOT NULL,
+    value    TEXT NOT NULL,
+    subtree  INTEGER NOT NULL,
+    PRIMARY KEY (batch_id, value, subtree)
 ) STRICT, WITHOUT ROWID;
 
 -- The operator's additions to the family catalogue. A family's own name is one of its spellings.

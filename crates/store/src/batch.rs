@@ -1,7 +1,7 @@
 //! Large writes that neither show in part nor hold up small ones.
 //!
 //! A batch writes in many short transactions, under an id that readers ignore until its last commit. It holds a
-//! lease on its lane (one feed, or context), so what it reads there cannot change beneath it. The rows of a batch
+//! lease on its lane (a feed, a guard list, or context), so what it reads there cannot change beneath it. The rows of a batch
 //! whose lease ran out, as after a kill, are swept by the next one.
 
 use std::thread::sleep;
@@ -133,9 +133,10 @@ pub(crate) fn lock_free_lane<'a>(
 }
 
 /// Removes an abandoned batch's rows, in short transactions.
-fn sweep(store: &Store, batch: i64) -> Result<()> {
+pub(crate) fn sweep(store: &Store, batch: i64) -> Result<()> {
     const SOME_HOSTS: &str = "SELECT host FROM import_hosts WHERE import_id = ?1 ORDER BY host LIMIT 2000";
     const SOME_CONTEXTS: &str = "SELECT host FROM contexts WHERE batch_id = ?1 LIMIT 2000";
+    const SOME_RULES: &str = "SELECT value FROM guard_rules WHERE batch_id = ?1 LIMIT 10000";
     let id = values![batch];
     loop {
         let tx = store.write()?;
@@ -146,7 +147,8 @@ fn sweep(store: &Store, batch: i64) -> Result<()> {
         let removed = tx
             .execute(&format!("DELETE FROM events WHERE import_id = ?1 AND host IN ({SOME_HOSTS})"), &id)?
             + tx.execute(&format!("DELETE FROM import_hosts WHERE import_id = ?1 AND host IN ({SOME_HOSTS})"), &id)?
-            + tx.execute(&format!("DELETE FROM contexts WHERE batch_id = ?1 AND host IN ({SOME_CONTEXTS})"), &id)?;
+            + tx.execute(&format!("DELETE FROM contexts WHERE batch_id = ?1 AND host IN ({SOME_CONTEXTS})"), &id)?
+            + tx.execute(&format!("DELETE FROM guard_rules WHERE batch_id = ?1 AND value IN ({SOME_RULES})"), &id)?;
         if removed == 0 {
             tx.execute("DELETE FROM staged_batches WHERE id = ?1", &id)?;
             return tx.commit();

@@ -1,11 +1,14 @@
-//! The operator's guard rules.
+//! The operator's guard rules: those added one at a time, and whole lists.
 
-use hostintel_model::{Guard, Rule};
+use hostintel_model::{Guard, Host, Rule};
 
-use crate::db::{Transaction, values};
-use crate::{Change, Error, Result, Store, View};
+use crate::batch::{Batch, STEP_RECORDS, sweep};
+use crate::db::{Database, values};
+use crate::{Change, Error, Progress, Result, Store, View};
 
+const SINGLE_RULES_BATCH: i64 = 0;
 const INSERT: &str = "INSERT INTO guard_rules VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING";
+const IS_RULE: &str = "batch_id = ?1 AND value = ?2 AND subtree = ?3";
 
 impl Store {
     /// Returns whether the rule is new.
@@ -15,34 +18,84 @@ impl Store {
 
     /// Returns whether there was such a rule among those added one at a time.
     pub fn remove_guard_rule(&mut self, rule: &Rule) -> Result<bool> {
-        let delete = "DELETE FROM guard_rules WHERE list = ?1 AND value = ?2 AND subtree = ?3";
-        self.change_single_rule(delete, "guard remove", rule)
+        self.change_single_rule(&format!("DELETE FROM guard_rules WHERE {IS_RULE}"), "guard remove", rule)
     }
 
     fn change_single_rule(&self, sql: &str, action: &str, rule: &Rule) -> Result<bool> {
         let tx = self.write()?;
-        if execute(&tx, sql, Guard::SINGLE_RULES, rule)? == 0 {
+        let (value, subtree) = columns(rule);
+        if tx.execute(sql, &values![SINGLE_RULES_BATCH, &value, subtree])? == 0 {
             return Ok(false);
         }
         self.log(&tx, &Change::GuardList(Guard::SINGLE_RULES.to_owned()))?;
-        self.audit(&tx, action, &rule.to_string(), rule.kind())?;
+        self.audit(&tx, action, &value, rule.kind())?;
         tx.commit().map(|()| true)
+    }
+
+    /// Gives a named list these rules in place of its own, all at one moment. With none, the list is removed.
+    /// Returns how many rules it had.
+    pub fn replace_guard_list(
+        &mut self,
+        list: &str,
+        rules: &[Rule],
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<u64> {
+        let mut rows: Vec<(String, bool)> = rules.iter().map(columns).collect();
+        rows.sort_unstable();
+        rows.dedup();
+        let mut batch = Batch::begin(self, &format!("guard {list}"), progress)?;
+        let id = batch.id;
+        batch.pause()?;
+        let old = self.db.column::<i64>("SELECT batch_id FROM guard_lists WHERE name = ?1", &values![list])?.pop();
+        let old_rows = old.map(|old| stored_rows(&*self.db, old)).transpose()?.unwrap_or_default();
+        if old_rows == rows {
+            return Ok(old_rows.len() as u64);
+        }
+        for (steps, some) in (1..).zip(rows.chunks(STEP_RECORDS)) {
+            let some: Vec<_> = some.iter().flat_map(|(value, subtree)| values![id, value, *subtree]).collect();
+            batch.step()?.insert_rows("guard_rules", 3, &some)?;
+            batch.pause()?;
+            progress(Progress::Written {
+                records: (steps * STEP_RECORDS).min(rows.len()) as u64,
+                of: rows.len() as u64,
+            });
+        }
+        batch.commit(|tx| {
+            tx.execute("DELETE FROM guard_lists WHERE name = ?1", &values![list])?;
+            if !rows.is_empty() {
+                tx.insert_rows("guard_lists", 2, &values![list, id])?;
+            }
+            if let Some(old) = old {
+                // As an abandoned batch, the old rules are swept even if this process is killed now.
+                tx.insert_rows("staged_batches", 3, &values![old, "", None::<i64>])?;
+            }
+            self.log(tx, &Change::GuardList(list.to_owned()))?;
+            let action = if rows.is_empty() { "guard remove" } else { "guard load" };
+            self.audit(tx, action, list, &format!("{} rules in place of {}", rows.len(), old_rows.len()))
+        })?;
+        old.map_or(Ok(()), |old| sweep(self, old))?;
+        Ok(old_rows.len() as u64)
     }
 }
 
-fn execute(tx: &Transaction, sql: &str, list: &str, rule: &Rule) -> Result<usize> {
-    tx.execute(sql, &values![list, &rule.to_string(), matches!(rule, Rule::Subtree(_))])
+fn columns(rule: &Rule) -> (String, bool) {
+    (rule.to_string(), matches!(rule, Rule::Subtree(_)))
+}
+
+fn stored_rows(db: &dyn Database, batch: i64) -> Result<Vec<(String, bool)>> {
+    let sql = "SELECT value, subtree FROM guard_rules WHERE batch_id = ?1 ORDER BY value, subtree";
+    db.all(sql, &values![batch], |row| Ok((row.get(0)?, row.get(1)?)))
 }
 
 impl View<'_> {
-    /// The name and size of each list that has a rule.
-    pub fn guard_lists(&self) -> Result<Vec<(String, u64)>> {
-        let sql = "SELECT list, count(*) FROM guard_rules GROUP BY list ORDER BY list";
-        self.0.all(sql, &[], |row| Ok((row.get(0)?, row.get(1)?)))
+    /// The names of the lists, that of the rules added one at a time first.
+    pub fn guard_lists(&self) -> Result<Vec<String>> {
+        self.0.column("SELECT name FROM guard_lists ORDER BY name", &[])
     }
 
     pub fn guard_rules(&self, list: &str) -> Result<Vec<Rule>> {
-        let sql = "SELECT value, subtree FROM guard_rules WHERE list = ?1 ORDER BY value, subtree";
+        let sql = "SELECT value, subtree FROM guard_rules
+                   WHERE batch_id = (SELECT batch_id FROM guard_lists WHERE name = ?1) ORDER BY value, subtree";
         self.0.all(sql, &values![list], |row| {
             Rule::parse(row.get(0)?, row.get(1)?).map_err(|_| Error::Damaged("guard rule"))
         })
@@ -50,8 +103,24 @@ impl View<'_> {
 
     pub fn guard(&self) -> Result<Guard> {
         let mut guard = Guard::default();
-        for (list, _) in self.guard_lists()? {
+        for list in self.guard_lists()? {
             guard.set_list(&list, self.guard_rules(&list)?);
+        }
+        Ok(guard)
+    }
+
+    /// As much of the guard as bears on one host, which takes no longer with a list of a million names.
+    pub fn guard_of(&self, host: &Host) -> Result<Guard> {
+        let (mut guard, count) = (Guard::default(), format!("SELECT count(*) FROM guard_rules WHERE {IS_RULE}"));
+        let lists: Vec<(String, i64)> =
+            self.0.all("SELECT name, batch_id FROM guard_lists", &[], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        for (list, batch) in lists {
+            let mut present = Vec::new();
+            for rule in Rule::all_matching(host) {
+                let (value, subtree) = columns(&rule);
+                present.extend((self.0.scalar::<u64>(&count, &values![batch, &value, subtree])? > 0).then_some(rule));
+            }
+            guard.set_list(&list, present);
         }
         Ok(guard)
     }

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use foldhash::HashSet;
 use serde::Deserialize;
 
 use super::rule_set::RuleSet;
@@ -36,10 +37,21 @@ pub struct BuiltInGroup {
     pub name: String,
     pub reason: String,
     pub rules: Vec<Rule>,
+    /// Whether anyone can get a name beneath those of its rules.
+    pub has_tenants: bool,
 }
 
 pub fn built_in_groups() -> &'static [BuiltInGroup] {
     &BUILT_IN_GROUPS
+}
+
+/// Whether the name lies beneath a platform that hands out names to anyone.
+pub(super) fn is_beneath_platform(name: &str) -> bool {
+    static PLATFORMS: LazyLock<HashSet<String>> = LazyLock::new(|| {
+        let groups = built_in_groups().iter().filter(|group| group.has_tenants);
+        groups.flat_map(|group| &group.rules).map(Rule::to_string).collect()
+    });
+    name_and_ancestors(name).skip(1).any(|ancestor| PLATFORMS.contains(ancestor))
 }
 
 fn read_groups(text: &str) -> Result<Vec<BuiltInGroup>, String> {
@@ -53,6 +65,7 @@ fn read_groups(text: &str) -> Result<Vec<BuiltInGroup>, String> {
     struct Written {
         name: String,
         reason: String,
+        tenants: bool,
         exact: Vec<String>,
         subtree: Vec<String>,
         networks: Vec<String>,
@@ -62,7 +75,7 @@ fn read_groups(text: &str) -> Result<Vec<BuiltInGroup>, String> {
         let rules = (plain.chain(group.subtree.iter().map(|value| (value, true))))
             .map(|(value, subtree)| Rule::parse(value, subtree).map_err(|error| format!("{value}: {error}")))
             .collect::<Result<_, _>>()?;
-        Ok(BuiltInGroup { name: group.name, reason: group.reason, rules })
+        Ok(BuiltInGroup { name: group.name, reason: group.reason, rules, has_tenants: group.tenants })
     };
     toml::from_str::<File>(text).map_err(|error| error.to_string())?.group.into_iter().map(read).collect()
 }

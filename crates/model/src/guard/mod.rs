@@ -90,6 +90,12 @@ impl Guard {
     }
 }
 
+/// Whether the host is one customer's name on a shared platform, such as a dynamic DNS or tunnel service.
+pub fn is_tenant(host: &Host) -> bool {
+    let is_shared = suffix::is_under_private_suffix(host.as_str()) || built_in::is_beneath_platform(host.as_str());
+    is_shared && Guard::default().hold(host).is_none()
+}
+
 /// The rules by which two guards differ.
 #[derive(Debug)]
 pub struct RuleChange(RuleSet<()>);

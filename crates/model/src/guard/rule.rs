@@ -3,7 +3,7 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use crate::host::normalise_labels;
+use crate::host::{name_and_ancestors, normalise_labels};
 use crate::locator::refang;
 use crate::{Host, HostError, Locator, LocatorError};
 
@@ -53,6 +53,17 @@ impl Rule {
     /// The rule for one host.
     pub fn exact(host: Host) -> Self {
         host.address().map_or(Self::Exact(host), |address| Self::Network(address.into()))
+    }
+
+    /// Every rule that would match the host.
+    pub fn all_matching(host: &Host) -> Vec<Self> {
+        match host.address() {
+            Some(address) => (0..=128).filter_map(|prefix| Self::network(address, prefix).ok()).collect(),
+            None => {
+                let subtrees = name_and_ancestors(host.as_str()).map(|name| Self::Subtree(name.into()));
+                subtrees.chain([Self::Exact(host.clone())]).collect()
+            }
+        }
     }
 
     fn network(address: IpAddr, prefix: u8) -> Result<Self, RuleError> {

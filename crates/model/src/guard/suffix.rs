@@ -27,6 +27,11 @@ pub(super) fn hold(name: &str) -> Option<Hold> {
     (is_suffix && !is_tenant()).then_some(Hold::PublicSuffix)
 }
 
+/// Whether the name is, or lies beneath, a suffix that a company rather than a registry hands out names under.
+pub(super) fn is_under_private_suffix(name: &str) -> bool {
+    psl::suffix(name.as_bytes()).is_some_and(|suffix| suffix.typ() == Some(psl::Type::Private))
+}
+
 /// Whether any label at all, in place of the first, would be a suffix too.
 fn has_wildcard_parent(name: &str) -> bool {
     name.split_once('.').is_some_and(|(_, parent)| {
