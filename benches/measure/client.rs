@@ -1,0 +1,113 @@
+//! A keep-alive HTTP client, timed rounds of requests, and the peer that rates are compared with.
+
+use std::collections::HashMap;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+const CONNECTIONS: usize = 4;
+pub const GZIP: &str = "Accept-Encoding: gzip\r\n";
+
+#[derive(Clone)]
+pub struct Target {
+    pub address: SocketAddr,
+    pub key: String,
+}
+
+pub struct Connection {
+    stream: BufReader<TcpStream>,
+    key: String,
+    /// Of the last answer.
+    pub head: String,
+    pub body: Vec<u8>,
+}
+
+impl Connection {
+    pub fn open(target: &Target) -> Result<Self> {
+        let stream = TcpStream::connect(target.address)?;
+        stream.set_nodelay(true)?;
+        Ok(Self { stream: BufReader::new(stream), key: target.key.clone(), head: String::new(), body: Vec::new() })
+    }
+
+    /// Returns the status. `headers` are whole lines.
+    pub fn get(&mut self, path: &str, headers: &str) -> Result<u16> {
+        let request = format!("GET {path} HTTP/1.1\r\nHost: benchmark\r\nX-API-Key: {}\r\n{headers}\r\n", self.key);
+        self.stream.get_mut().write_all(request.as_bytes())?;
+        read_head(&mut self.stream, &mut self.head)?;
+        let length = self.header("content-length").context("an answer has no length")?.parse()?;
+        self.body.resize(length, 0);
+        self.stream.read_exact(&mut self.body)?;
+        Ok(self.head.get(9..12).context("an answer has no status")?.parse()?)
+    }
+
+    pub fn header(&self, name: &str) -> Option<&str> {
+        let mut headers = self.head.lines().filter_map(|line| line.split_once(": "));
+        headers.find(|(found, _)| found.eq_ignore_ascii_case(name)).map(|(_, value)| value)
+    }
+
+    pub fn json(&mut self, path: &str) -> Result<serde_json::Value> {
+        ensure!(self.get(path, "")? == 200, "{path}: {}", self.head);
+        Ok(serde_json::from_slice(&self.body)?)
+    }
+}
+
+fn read_head(stream: &mut BufReader<TcpStream>, head: &mut String) -> Result<()> {
+    head.clear();
+    while !head.ends_with("\r\n\r\n") {
+        ensure!(stream.read_line(head)? > 0, "the connection was closed");
+    }
+    Ok(())
+}
+
+/// Requests a second, for random ones of the paths. It fails on any answer that is not a success.
+pub fn rate(target: &Target, paths: &[String], headers: &str, round: Duration) -> Result<f64> {
+    let began = Instant::now();
+    let ask_until_done = || {
+        let (mut connection, mut answers) = (Connection::open(target)?, 0);
+        while began.elapsed() < round {
+            let path = &paths[fastrand::usize(..paths.len())];
+            ensure!(connection.get(path, headers)? < 400, "{path}: {}", connection.head);
+            answers += 1;
+        }
+        Ok(answers)
+    };
+    let answers: Result<u32> = std::thread::scope(|scope| {
+        let clients = [(); CONNECTIONS].map(|()| scope.spawn(ask_until_done));
+        clients.into_iter().map(|client| client.join().map_err(|_| anyhow!("a client panicked"))?).sum()
+    });
+    Ok(f64::from(answers?) / began.elapsed().as_secs_f64())
+}
+
+/// A server that sends the product's own answers to these requests from memory, and checks and computes nothing.
+pub fn static_peer(product: &Target, paths: &[String], headers: &str) -> Result<Target> {
+    let (mut connection, mut answers) = (Connection::open(product)?, HashMap::new());
+    for path in paths {
+        connection.get(path, headers)?;
+        answers.insert(path.clone(), [connection.head.as_bytes(), &connection.body].concat());
+    }
+    let (listener, answers) = (TcpListener::bind("127.0.0.1:0")?, Arc::new(answers));
+    let target = Target { address: listener.local_addr()?, key: product.key.clone() };
+    std::thread::spawn(move || {
+        for stream in listener.incoming().flatten() {
+            let answers = answers.clone();
+            std::thread::spawn(move || -> Result<()> {
+                stream.set_nodelay(true)?;
+                let (mut stream, mut head) = (BufReader::new(stream), String::new());
+                loop {
+                    read_head(&mut stream, &mut head)?;
+                    let answer = head.split(' ').nth(1).and_then(|path| answers.get(path)).context("unknown path")?;
+                    stream.get_mut().write_all(answer)?;
+                }
+            });
+        }
+    });
+    Ok(target)
+}
+
+pub fn median<const N: usize>(mut values: [f64; N]) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[N / 2]
+}
