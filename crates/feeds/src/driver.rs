@@ -54,7 +54,9 @@ impl<'a> Driver<'a> {
         for cell in record.times(layout.fields) {
             must_wait |= self.draft.dates.observe(cell, record.line)?;
         }
-        if must_wait {
+        // A record that is skipped whatever its date need not wait, nor hold up its file.
+        self.draft.entries.clear();
+        if must_wait && (layout.read)(record, &mut self.draft) != Err(Fault::Skip) {
             let start = || Undecided { layout, first_line: record.line, records: Spool::new() };
             return self.undecided.get_or_insert_with(start).records.push(record);
         }

@@ -8,6 +8,9 @@ use hostintel_model::{
 use crate::dates::Dates;
 use crate::limits::MAX_RECORD_ENTRIES;
 
+/// A longer list is far too long to store, and is not worth the memory that sorting it would take.
+const MAX_SORTED_TAGS_BYTES: usize = 64 << 10;
+
 /// What a record says of one host. `None` means that it does not say.
 #[derive(Debug, Clone)]
 pub struct Entry {
@@ -72,7 +75,8 @@ impl Draft<'_> {
     /// Tags are free text from strangers. If they cannot be stored raw, those that name a family are enough: the
     /// host must not be lost over them.
     pub fn tags(&self, list: &str) -> Label {
-        Label::tags([list]).unwrap_or_else(|_| self.family_tags(list))
+        let raw = (list.len() <= MAX_SORTED_TAGS_BYTES).then(|| Label::tags([list]).ok());
+        raw.flatten().unwrap_or_else(|| self.family_tags(list))
     }
 
     /// Only the tags that name a family.

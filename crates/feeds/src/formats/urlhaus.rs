@@ -39,6 +39,9 @@ pub static LAYOUT: Layout = Layout {
     read: |record, draft| read(record, record, draft),
 };
 
+/// A reply lists at most 100 payloads, of under 1 KiB each.
+const MAX_PAYLOADS_BYTES: usize = 1 << 20;
+
 #[derive(Deserialize)]
 struct Payload {
     signature: Option<String>,
@@ -88,6 +91,9 @@ fn read(record: &Record, served: &Record, draft: &mut Draft) -> Result<(), Fault
 fn parse_payloads(json: &str) -> Result<Vec<Payload>, Fault> {
     if json.is_empty() {
         return Ok(Vec::new());
+    }
+    if json.len() > MAX_PAYLOADS_BYTES {
+        return Err(Fault::reject("payloads is longer than 1 MiB"));
     }
     serde_json::from_str(json).map_err(|_| Fault::reject("payloads is not a list of objects"))
 }

@@ -4,7 +4,7 @@ use crate::ReadError;
 
 /// Enough to reach the mark of a tar file.
 pub const MAGIC_BYTES: usize = 512;
-pub const REPACK: &str = "unpack it first, or use gzip or zip";
+const REPACK: &str = "unpack it first, or use gzip or zip";
 pub const SAVE_AS_CSV: &str = "save it as CSV";
 
 pub enum Container {

@@ -3,10 +3,10 @@
 use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 
 use flate2::read::MultiGzDecoder;
-use zip::ZipArchive;
 use zip::result::ZipError;
+use zip::{CompressionMethod, ZipArchive};
 
-use super::magic::{Container, MAGIC_BYTES, REPACK, SAVE_AS_CSV, container};
+use super::magic::{Container, MAGIC_BYTES, SAVE_AS_CSV, container};
 use super::read_up_to;
 use crate::ReadError;
 use crate::limits::{MAX_UNPACKED_BYTES, MAX_ZIP_MEMBERS};
@@ -96,6 +96,12 @@ fn documents(archive: &ZipArchive<impl Read + Seek>) -> Result<Vec<(usize, Strin
         if member.encrypted() {
             return Err(ReadError::Unsupported { kind: "a zip with a password", advice: "unpack it first" });
         }
+        if ![CompressionMethod::Stored, CompressionMethod::Deflated].contains(&member.compression()) {
+            return Err(ReadError::Unsupported {
+                kind: "a zip that is not compressed with deflate",
+                advice: "unpack it first",
+            });
+        }
         size = size.saturating_add(member.size());
         documents.push((index, name.into_owned()));
     }
@@ -111,12 +117,7 @@ fn is_hidden(name: &str) -> bool {
 }
 
 fn zip_error(error: ZipError) -> ReadError {
-    match error {
-        ZipError::CompressionMethodNotSupported(_) => {
-            ReadError::Unsupported { kind: "a zip that is not compressed with deflate", advice: REPACK }
-        }
-        other => ReadError::DamagedArchive { kind: "zip", cause: other.to_string() },
-    }
+    ReadError::DamagedArchive { kind: "zip", cause: error.to_string() }
 }
 
 /// Counts the bytes that really come out, since an archive can lie about its sizes, and names damage as such.

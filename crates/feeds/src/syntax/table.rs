@@ -52,7 +52,10 @@ pub fn read(
             continue;
         }
         table.fill(&mut record, &row, is_ended)?;
-        trailer.count_entry();
+        // A title typed under a header that is a comment is none of the provider's entries.
+        if !is_split || row.filled_cells().nth(1).is_some() {
+            trailer.count_entry();
+        }
         visit(&record)?;
     }
     if header.promises_trailer && !trailer.is_last() { Err(ReadError::NoTrailer) } else { Ok(()) }

@@ -63,7 +63,10 @@ fn a_bad_archive_is_refused_with_its_cause() {
     let list = "a.example\n".repeat(1000);
     let (gzipped, zipped) = (gzip(list.as_bytes()), zip(CompressionMethod::Stored, &[("a.txt", &list)]));
     let altered = |archive: &[u8], at: usize| [&archive[..at], b"b", &archive[at + 1..]].concat();
-    let cases: [(&[u8], &str); 14] = [
+    let contents = zipped.windows(4).position(|bytes| bytes == b"PK\x01\x02").unwrap();
+    let cases: [(&[u8], &str); 15] = [
+        // The method by which the member is compressed.
+        (&altered(&zipped, contents + 10), "not compressed with deflate"),
         (&gzipped[..gzipped.len() / 2], "the gzip archive is cut off or damaged"),
         (&gzipped[..gzipped.len() - 1], "the gzip archive is cut off or damaged"),
         (&altered(&gzipped, gzipped.len() - 6), "the gzip archive is cut off or damaged"),

@@ -249,6 +249,13 @@ fn other_shapes() {
             "csv: 1 accepted, 1 skipped, 0 rejected
              a.example 2026-12-15T12:00 OSINT c2 family=Cobalt Strike undated",
         ),
+        ("indicator,verdict,date\na.example,benign,01/02/2026\n", "csv: 0 accepted, 1 skipped, 0 rejected"),
+        (
+            "# DstIP,DstPort\nOur copy,,\n192.0.2.1,443,\n# Number of entries: 1\n",
+            "sslbl: 1 accepted, 0 skipped, 1 rejected
+             line 2: host has a character other than letters, digits, '-', '_' and '.'
+             192.0.2.1 2026-12-15T12:00 threatFeed c2 port=443 undated",
+        ),
         // Neither a comment nor an entry that spells a column's name is a header.
         (
             "# domain, type\ndo.main\nurl\na.example\nthe site b.example is fine\n",
