@@ -9,7 +9,9 @@ use clap::error::ErrorKind;
 use clap::{Parser, Subcommand};
 use hostintel_model::Locator;
 
-use crate::commands::{add, audit, demo, enrich, explain, families, guard, import, imports, keys, review, serve};
+use crate::commands::{
+    add, audit, demo, enrich, explain, families, feeds, guard, import, imports, keys, review, serve,
+};
 use crate::settings::Settings;
 
 /// Which hosts were malicious, when, and for which malware: a JSON API over sandbox reports and threat feeds.
@@ -44,6 +46,8 @@ enum Command {
     #[command(subcommand)]
     Families(families::Command),
     #[command(subcommand)]
+    Feeds(feeds::Command),
+    #[command(subcommand)]
     Imports(imports::Command),
     Audit(audit::Args),
 }
@@ -62,6 +66,7 @@ impl Cli {
             Command::Explain(args) => args.run(&settings),
             Command::Enrich(command) => command.run(&settings),
             Command::Families(command) => command.run(&settings),
+            Command::Feeds(command) => command.run(&settings),
             Command::Imports(command) => command.run(&settings),
             Command::Audit(args) => args.run(&settings),
         }

@@ -7,6 +7,7 @@ mod ingest;
 mod inputs;
 mod output;
 mod progress;
+mod pulls;
 mod sample;
 mod settings;
 

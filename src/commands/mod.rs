@@ -4,6 +4,7 @@ pub mod demo;
 pub mod enrich;
 pub mod explain;
 pub mod families;
+pub mod feeds;
 pub mod guard;
 pub mod import;
 pub mod imports;

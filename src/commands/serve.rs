@@ -7,11 +7,12 @@ use hostintel_api::Api;
 use tokio::sync::oneshot;
 
 use crate::follow::Follower;
+use crate::pulls::schedule;
 use crate::settings::{DEFAULT_LISTEN, Settings};
 
 const READY_POLL: Duration = Duration::from_millis(5);
 
-/// Serve the API, and follow every other command without a restart
+/// Serve the API, pull the feeds, and follow every other command without a restart
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  hostintel serve --listen 127.0.0.1:8080")]
 pub struct Args {
@@ -29,7 +30,7 @@ impl Args {
         tracing::info!(address = %listener.local_addr()?, "listening");
         serve(settings, listener, |_| {
             tracing::info!("ready");
-            Ok(())
+            schedule::start(settings)
         })
     }
 }

@@ -9,7 +9,8 @@ pub type FeedId = i64;
 
 const SELECT: &str = "SELECT id, name, group_bits, min_confidence, hide_compromised, format, date_order, source,
     family, feed_type, seen_at, complete, restricted, url, every_seconds, key_env, last_success, last_failure,
-    last_error, last_gap, failures, next_pull, bookmark FROM feeds";
+    last_error, last_gap, failures, next_pull, provider, key_header, last_attempt, caught_up_to, restored_serial
+    FROM feeds";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Feed {
@@ -35,14 +36,18 @@ pub struct FeedSettings {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct PullSource {
+    pub provider: String,
     pub url: String,
     pub every_seconds: u32,
     /// The name of the variable that holds the credential.
     pub key_env: Option<String>,
+    pub key_header: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct PullStatus {
+    /// When the last pull began.
+    pub last_attempt: Option<Time>,
     pub last_success: Option<Time>,
     pub last_failure: Option<Time>,
     pub last_error: Option<String>,
@@ -52,8 +57,25 @@ pub struct PullStatus {
     pub failures: u32,
     /// `None` means at once.
     pub next_pull: Option<Time>,
-    /// Where the last pull stopped, in the puller's own words.
-    pub bookmark: String,
+    /// All that the provider had at this time has been pulled.
+    pub caught_up_to: Option<Time>,
+    /// A pull has brought back what was undone up to this serial.
+    pub restored_serial: u64,
+}
+
+impl FeedSettings {
+    /// Whether a pull under these settings does what one under the others does.
+    pub fn pulls_like(&self, other: &Self) -> bool {
+        *self == Self { policy: self.policy, ..other.clone() }
+    }
+
+    fn reads_like(&self, other: &Self) -> bool {
+        self.pulls_like(&Self { pull: self.pull.clone(), ..other.clone() })
+    }
+
+    fn source_of_pulls(&self) -> Option<(&str, &str)> {
+        self.pull.as_ref().map(|pull| (&*pull.provider, &*pull.url))
+    }
 }
 
 impl Store {
@@ -73,36 +95,40 @@ impl Store {
         if new.policy != old.policy {
             self.log(&tx, &Change::FeedPolicy(id))?;
         }
-        // What was pulled under other settings may read differently now, so the next pull starts afresh.
-        if (FeedSettings { policy: old.policy, ..new.clone() }) != old {
-            tx.execute("UPDATE feeds SET failures = 0, next_pull = NULL, bookmark = '' WHERE id = ?1", &values![id])?;
-        }
+        forget_outdated_status(&tx, id, &old, &new)?;
         self.audit(&tx, action, name.as_str(), &detail)?;
         tx.commit()?;
         Ok(new)
     }
 
-    /// Changes a feed's pull status under the write lock.
-    pub fn update_pull_status<T>(&mut self, name: &FeedName, edit: impl FnOnce(&mut Feed) -> T) -> Result<T> {
+    /// Changes a feed's pull status under the write lock, and with it the bookmark if `edit` sets one.
+    pub fn update_pull_status<T>(
+        &mut self,
+        name: &FeedName,
+        edit: impl FnOnce(&mut Feed, &mut Option<String>) -> T,
+    ) -> Result<T> {
         let tx = self.write()?;
         let mut feed = find(&*tx, name)?.ok_or_else(|| Error::NoSuchFeed(name.clone()))?;
-        let answer = edit(&mut feed);
-        let PullStatus { last_success, last_failure, last_error, last_gap, failures, next_pull, bookmark } =
-            &feed.status;
-        tx.execute(
-            "UPDATE feeds SET last_success = ?2, last_failure = ?3, last_error = ?4, last_gap = ?5, failures = ?6,
-             next_pull = ?7, bookmark = ?8 WHERE id = ?1",
-            &values![
-                feed.id,
-                *last_success,
-                *last_failure,
-                last_error.as_ref(),
-                last_gap.as_ref(),
-                *failures,
-                *next_pull,
-                bookmark
-            ],
-        )?;
+        let mut bookmark = None;
+        let answer = edit(&mut feed, &mut bookmark);
+        let sql = "UPDATE feeds SET last_attempt = ?2, last_success = ?3, last_failure = ?4, last_error = ?5,
+                   last_gap = ?6, failures = ?7, next_pull = ?8, caught_up_to = ?9, restored_serial = ?10,
+                   bookmark = coalesce(?11, bookmark) WHERE id = ?1";
+        let status = &feed.status;
+        let params = values![
+            feed.id,
+            status.last_attempt,
+            status.last_success,
+            status.last_failure,
+            status.last_error.as_ref(),
+            status.last_gap.as_ref(),
+            status.failures,
+            status.next_pull,
+            status.caught_up_to,
+            status.restored_serial,
+            bookmark.as_ref(),
+        ];
+        tx.execute(sql, &params)?;
         tx.commit().map(|()| answer)
     }
 }
@@ -115,6 +141,17 @@ impl View<'_> {
     pub fn feed(&self, name: &FeedName) -> Result<Option<Feed>> {
         find(&*self.0, name)
     }
+
+    /// Where a feed's last pull stopped, in the puller's own words. It may be long, so a [`Feed`] does not hold it.
+    pub fn bookmark(&self, feed: FeedId) -> Result<String> {
+        self.0.scalar("SELECT bookmark FROM feeds WHERE id = ?1", &values![feed])
+    }
+
+    /// When the earliest of a feed's imports that were undone after this serial was made.
+    pub fn earliest_undone_import(&self, feed: FeedId, after_serial: u64) -> Result<Option<Time>> {
+        let sql = "SELECT min(at) FROM imports WHERE feed_id = ?1 AND undone_serial > ?2";
+        self.0.scalar(sql, &values![feed, after_serial])
+    }
 }
 
 pub(crate) fn find(db: &dyn Database, name: &FeedName) -> Result<Option<Feed>> {
@@ -126,11 +163,27 @@ pub(crate) fn find_or_create(tx: &Transaction, name: &FeedName) -> Result<FeedId
     find(&**tx, name)?.map_or_else(|| tx.scalar(create, &values![name]), |feed| Ok(feed.id))
 }
 
+fn forget_outdated_status(tx: &Transaction, id: FeedId, old: &FeedSettings, new: &FeedSettings) -> Result<()> {
+    let outdated = if new.source_of_pulls() != old.source_of_pulls() {
+        ", bookmark = '', caught_up_to = NULL, last_error = NULL"
+    } else if !new.reads_like(old) {
+        // What was pulled before may read differently now.
+        ", bookmark = ''"
+    } else if !new.pulls_like(old) {
+        ""
+    } else {
+        return Ok(());
+    };
+    tx.execute(&format!("UPDATE feeds SET failures = 0, next_pull = NULL{outdated} WHERE id = ?1"), &values![id])?;
+    Ok(())
+}
+
 fn save_settings(tx: &Transaction, id: FeedId, settings: &FeedSettings) -> Result<()> {
     let (policy, pull) = (settings.policy, settings.pull.as_ref());
     let sql = "UPDATE feeds SET group_bits = ?2, min_confidence = ?3, hide_compromised = ?4, format = ?5,
                date_order = ?6, source = ?7, family = ?8, feed_type = ?9, seen_at = ?10, complete = ?11,
-               restricted = ?12, url = ?13, every_seconds = ?14, key_env = ?15 WHERE id = ?1";
+               restricted = ?12, url = ?13, every_seconds = ?14, key_env = ?15, provider = ?16,
+               key_header = ?17 WHERE id = ?1";
     let params = values![
         id,
         policy.groups.map(Groups::bits),
@@ -147,13 +200,21 @@ fn save_settings(tx: &Transaction, id: FeedId, settings: &FeedSettings) -> Resul
         pull.map(|pull| &pull.url),
         pull.map(|pull| pull.every_seconds),
         pull.and_then(|pull| pull.key_env.as_ref()),
+        pull.map(|pull| &pull.provider),
+        pull.and_then(|pull| pull.key_header.as_ref()),
     ];
     tx.execute(sql, &params).map(drop)
 }
 
 fn read(row: &dyn Row) -> Result<Feed> {
     let pull = match row.get(13)? {
-        Some(url) => Some(PullSource { url, every_seconds: row.get(14)?, key_env: row.get(15)? }),
+        Some(url) => Some(PullSource {
+            provider: row.get(22)?,
+            url,
+            every_seconds: row.get(14)?,
+            key_env: row.get(15)?,
+            key_header: row.get(23)?,
+        }),
         None => None,
     };
     let settings = FeedSettings {
@@ -169,13 +230,15 @@ fn read(row: &dyn Row) -> Result<Feed> {
         pull,
     };
     let status = PullStatus {
+        last_attempt: row.get(24)?,
         last_success: row.get(16)?,
         last_failure: row.get(17)?,
         last_error: row.get(18)?,
         last_gap: row.get(19)?,
         failures: row.get(20)?,
         next_pull: row.get(21)?,
-        bookmark: row.get(22)?,
+        caught_up_to: row.get(25)?,
+        restored_serial: row.get(26)?,
     };
     Ok(Feed { id: row.get(0)?, name: row.get(1)?, settings, status })
 }

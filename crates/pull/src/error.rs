@@ -1,0 +1,69 @@
+//! Why a request, or a round, failed.
+
+use std::error::Error;
+use std::io;
+use std::time::Duration;
+
+use hostintel_feeds::ReadError;
+use reqwest::StatusCode;
+
+#[derive(Debug, thiserror::Error)]
+pub enum PullError {
+    #[error("cannot reach the server: {0}")]
+    Unreachable(String),
+    #[error("the server sent nothing for {} seconds", .0.as_secs())]
+    Stalled(Duration),
+    #[error("the download took longer than the limit of {} seconds", .0.as_secs())]
+    TooSlow(Duration),
+    #[error("the download is larger than the limit of {} MiB", .0 >> 20)]
+    TooLarge(u64),
+    #[error("the download is cut off: {0}")]
+    CutOff(String),
+    #[error("the server answered {status}{}", advice(*status))]
+    Status { status: StatusCode, retry_after: Option<u64> },
+    #[error("a redirect was not followed: {0}")]
+    Redirect(&'static str),
+    #[error("the reply is not as the provider documents it: {0}")]
+    Unexpected(&'static str),
+    #[error(transparent)]
+    Unreadable(#[from] ReadError),
+    #[error("cannot write the download to a temporary file: {0}")]
+    Scratch(io::Error),
+    #[error("the pull was cancelled")]
+    Cancelled,
+}
+
+impl PullError {
+    /// How many seconds the server asked us to stay away.
+    pub fn retry_after(&self) -> Option<u64> {
+        if let Self::Status { retry_after, .. } = self { *retry_after } else { None }
+    }
+
+    pub(crate) fn status(&self) -> Option<u16> {
+        if let Self::Status { status, .. } = self { Some(status.as_u16()) } else { None }
+    }
+
+    /// Whether asking for a different document next would be useless or rude.
+    pub(crate) fn ends_round(&self) -> bool {
+        matches!(self, Self::Scratch(_) | Self::Cancelled)
+            || matches!(self.status(), Some(401 | 407 | 429))
+            || self.retry_after().is_some()
+    }
+}
+
+fn advice(status: StatusCode) -> &'static str {
+    match status.as_u16() {
+        401 | 403 => "; check the key",
+        404 | 410 => "; check the URL",
+        _ => "",
+    }
+}
+
+/// The innermost cause, which is the telling one. The outer ones hold the URL.
+pub(crate) fn root_cause(mut error: &(dyn Error + 'static)) -> String {
+    while let Some(cause) = error.source() {
+        error = cause;
+    }
+    let text = error.to_string();
+    if text.contains("://") { "the request failed".to_owned() } else { text }
+}

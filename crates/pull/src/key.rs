@@ -1,0 +1,137 @@
+//! A provider's credential, and keeping it out of everything that is shown or stored.
+
+use std::fmt;
+use std::io::{self, Read};
+
+use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
+use memchr::memmem;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+/// A shorter key could be part of an honest host name, so it is not masked in a feed's data.
+const SHORTEST_MASKED: usize = 12;
+const CHUNK_BYTES: u64 = 64 << 10;
+
+#[derive(Clone)]
+pub struct Key {
+    secret: String,
+    /// Each form in which it is sent, and so may come back.
+    spellings: Vec<String>,
+}
+
+impl Key {
+    /// `None` unless the text is printable ASCII. Space around it, as a file's last newline, is dropped.
+    pub fn new(text: &str) -> Option<Self> {
+        let secret = text.trim();
+        let is_sound = !secret.is_empty() && secret.bytes().all(|byte| byte.is_ascii_graphic() || byte == b' ');
+        let spellings = vec![secret.to_owned(), utf8_percent_encode(secret, RESERVED).to_string()];
+        is_sound.then(|| Self { secret: secret.to_owned(), spellings })
+    }
+
+    pub(crate) fn reveal(&self) -> &str {
+        &self.secret
+    }
+
+    pub(crate) fn for_url(&self) -> String {
+        utf8_percent_encode(&self.secret, RESERVED).to_string()
+    }
+
+    /// Notes that the key is also sent inside these HTTP Basic credentials.
+    pub(crate) fn also_sent_as(&mut self, user_and_password: &[u8]) {
+        self.spellings.push(BASE64_STANDARD_NO_PAD.encode(user_and_password));
+    }
+
+    /// Ignores case, because a host name is lower-cased on its way.
+    pub fn appears_in(&self, text: &str) -> bool {
+        let texts = [text, &percent_decode_str(text).decode_utf8_lossy()].map(str::to_ascii_lowercase);
+        self.spellings.iter().any(|spelling| texts.iter().any(|text| text.contains(&spelling.to_ascii_lowercase())))
+    }
+
+    /// The message with the key blanked out.
+    pub fn redact(&self, message: &str) -> String {
+        self.spellings.iter().fold(message.to_owned(), |mut message, spelling| {
+            let lower = message.to_ascii_lowercase();
+            for (at, found) in lower.rmatch_indices(&spelling.to_ascii_lowercase()) {
+                message.replace_range(at..at + found.len(), "***");
+            }
+            message
+        })
+    }
+
+    /// Reads with the key overwritten by asterisks, so that a record which echoes it cannot store it.
+    pub(crate) fn mask<'a>(&'a self, input: &'a mut dyn Read) -> impl Read + 'a {
+        let spellings = self.spellings.iter().filter(|spelling| spelling.len() >= SHORTEST_MASKED).collect();
+        Masked { input, spellings, buffer: Vec::new(), start: 0, ready: 0 }
+    }
+}
+
+impl fmt::Debug for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Key(***)")
+    }
+}
+
+struct Masked<'a> {
+    input: &'a mut dyn Read,
+    spellings: Vec<&'a String>,
+    buffer: Vec<u8>,
+    start: usize,
+    /// What lies past this may be the start of a key that the next chunk ends.
+    ready: usize,
+}
+
+impl Read for Masked<'_> {
+    fn read(&mut self, output: &mut [u8]) -> io::Result<usize> {
+        while self.start == self.ready {
+            self.buffer.drain(..self.ready);
+            (self.start, self.ready) = (0, 0);
+            let is_end = self.input.take(CHUNK_BYTES).read_to_end(&mut self.buffer)? == 0;
+            for spelling in &self.spellings {
+                for at in memmem::find_iter(&self.buffer, spelling.as_bytes()).collect::<Vec<_>>() {
+                    self.buffer[at..at + spelling.len()].fill(b'*');
+                }
+            }
+            if is_end {
+                self.ready = self.buffer.len();
+                break;
+            }
+            let longest = self.spellings.iter().map(|spelling| spelling.len()).max().unwrap_or(0);
+            self.ready = self.buffer.len().saturating_sub(longest);
+        }
+        let length = (&self.buffer[self.start..self.ready]).read(output)?;
+        self.start += length;
+        Ok(length)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn is_found_and_blanked_in_every_spelling() {
+        let mut key = Key::new(" Open/Sesame+42\n").unwrap();
+        key.also_sent_as(b"me:Open/Sesame+42");
+        for echo in ["Open/Sesame+42", "open/sesame+42", "Open%2FSesame%2B42", "bWU6T3Blbi9TZXNhbWUrNDI"] {
+            assert!(key.appears_in(&format!("https://a.example/?k={echo}")), "{echo}");
+            assert_eq!(key.redact(&format!("é {echo} and {echo}.")), "é *** and ***.");
+        }
+        assert!(key.appears_in("%4fpen%2fSesame+42") && !key.appears_in("Open/Sesame"));
+        assert_eq!(format!("{key:?}"), "Key(***)");
+    }
+
+    #[test]
+    fn refuses_what_no_header_can_hold() {
+        assert!(["", " \n", "a\r\nHost: b", "clé"].iter().all(|text| Key::new(text).is_none()));
+    }
+
+    #[test]
+    fn is_masked_wherever_a_chunk_ends() {
+        let key = Key::new("0123456789abcdef").unwrap();
+        for before in (CHUNK_BYTES as usize - 20..=CHUNK_BYTES as usize).chain([0]) {
+            let (padding, mut masked) = ("x".repeat(before), String::new());
+            key.mask(&mut format!("{padding}0123456789abcdef.").as_bytes()).read_to_string(&mut masked).unwrap();
+            assert!(masked == format!("{padding}****************."), "{before}");
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! ThreatFox and URLhaus: their exports and their query APIs. Each reaches back only so far.
+
+use hostintel_model::{DAY_SECONDS, Time};
+use serde::{Deserialize, Serialize};
+
+use super::{beneath, file};
+use crate::pace::HOUR;
+use crate::{Batch, Client, Documents, Place, Provider, PullError, Round};
+
+/// An export lags the database, and the provider's clock is not ours.
+const MARGIN_SECONDS: i64 = HOUR as i64;
+const THREATFOX_API_DAYS: u32 = 7;
+const URLHAUS_API_DAYS: i32 = 3;
+const URLHAUS_API_ENTRIES: usize = 1000;
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Bookmark {
+    recent: file::Bookmark,
+    /// When the full export was last asked for. The provider allows that once an hour.
+    full_asked_at: u32,
+}
+
+/// Polls the `recent` export, and adds the `full` one when that does not reach back far enough.
+pub(super) fn fetch_export(client: &mut Client, round: &Round, mut documents: Documents) -> Result<Batch, PullError> {
+    if !client.source.is_rolling() {
+        return file::fetch(client, round, documents);
+    }
+    let (now, since) = (round.options.now, round.place.caught_up_to);
+    let is_threatfox = client.source.provider() == Provider::ThreatFox;
+    let (recent_days, full_days) = if is_threatfox { (2, 180) } else { (30, 90) };
+    let mut bookmark: Bookmark = round.place.read();
+    file::download(client, round, &mut bookmark.recent, &mut documents)?;
+    let recent_start = now.plus_days(-recent_days).plus_seconds(MARGIN_SECONDS);
+    // A new ThreatFox feed would otherwise fill only two days of the default window.
+    let is_behind = since.map_or(is_threatfox, |since| since < recent_start);
+    if !is_behind && round.rewind.is_none() {
+        return Ok(Batch::new(documents, Place::new(Some(now), &bookmark)));
+    }
+    if round.rewind.is_none() && now.unix().abs_diff(bookmark.full_asked_at) < HOUR {
+        let left_out = Some("the full export is still needed to catch up, and is asked for hourly".to_owned());
+        return Ok(Batch { left_out, ..Batch::new(documents, Place::new(since, &bookmark)) });
+    }
+    // If the import failed on the small export, the large one would be fetched again within the hour.
+    documents.list().iter().try_for_each(|recent| documents.check(recent, round.options))?;
+    bookmark.full_asked_at = now.unix();
+    let full = download_full(client, round, &mut documents);
+    let mut batch = Batch::new(documents, Place::new(Some(now), &bookmark));
+    match full {
+        Ok(true) => batch.gap = gap(since, now.plus_days(-full_days), "the full export reaches no further back"),
+        Ok(false) => batch.gap = gap(since, recent_start, "there is no full export beside this one"),
+        Err(error) => {
+            batch.place.caught_up_to = since;
+            if error.ends_round() {
+                batch.interruption = Some(error);
+            } else {
+                batch.left_out = Some(format!("the full export, which is needed to catch up: {error}"));
+            }
+        }
+    }
+    Ok(batch)
+}
+
+/// Returns whether there is one. `urls_recent.csv` has `urls_full.csv.zip`.
+fn download_full(client: &mut Client, round: &Round, documents: &mut Documents) -> Result<bool, PullError> {
+    let recent = client.source.file_name();
+    let full = format!("{}.zip", recent.trim_end_matches(".zip").replace("recent", "full"));
+    let reply = match client.get(beneath(&client.url, &format!("/{recent}"), &full), round.options.now) {
+        Err(error) if matches!(error.status(), Some(404 | 410)) => return Ok(false),
+        reply => reply?,
+    };
+    let document = documents.download("the full export", |output| reply.save(output))?;
+    documents.keep_if_sound(document, round.options).map(|()| true)
+}
+
+/// Asks for as many days as have passed.
+pub(super) fn query_threatfox(
+    client: &mut Client,
+    round: &Round,
+    mut documents: Documents,
+) -> Result<Batch, PullError> {
+    let (now, since) = (round.options.now, round.place.caught_up_to);
+    let start = since.filter(|_| round.rewind.is_none()).unwrap_or(Time::MIN).plus_seconds(-MARGIN_SECONDS);
+    let days = now.unix().saturating_sub(start.unix()).div_ceil(DAY_SECONDS).clamp(1, THREATFOX_API_DAYS);
+    let reply = client.post_json(client.url.clone(), format!(r#"{{"query":"get_iocs","days":{days}}}"#), now)?;
+    let document = documents.download("the reply", |output| reply.save(output))?;
+    documents.keep(document);
+    let gap = gap(since, now.plus_days(-THREATFOX_API_DAYS.cast_signed()), "the query API reaches back 7 days");
+    Ok(Batch { gap, ..Batch::new(documents, Place::new(Some(now), &())) })
+}
+
+#[derive(Default, Deserialize)]
+struct RecentUrls {
+    urls: Vec<RecentUrl>,
+}
+
+#[derive(Deserialize)]
+struct RecentUrl {
+    date_added: Option<String>,
+}
+
+/// The API has no paging, so a full reply may not reach back to the last pull.
+pub(super) fn query_urlhaus(client: &mut Client, round: &Round, mut documents: Documents) -> Result<Batch, PullError> {
+    let (now, path) = (round.options.now, client.url.path().trim_end_matches('/'));
+    let limit = path.rsplit_once("/limit/").and_then(|(_, limit)| limit.parse().ok()).unwrap_or(URLHAUS_API_ENTRIES);
+    let url = if path.ends_with("/v1") { beneath(&client.url, "", "urls/recent/") } else { client.url.clone() };
+    let body = client.get(url, now)?.bytes()?;
+    let document = documents.download("the reply", |output| output.write_all(&body).map_err(PullError::Scratch))?;
+    documents.keep(document);
+    // The import judges a reply of any other shape.
+    let RecentUrls { urls } = serde_json::from_slice(&body).unwrap_or_default();
+    let oldest = urls.iter().filter_map(|url| url.date_added.as_ref()?.parse::<Time>().ok()).min();
+    let is_full = urls.len() >= limit.min(URLHAUS_API_ENTRIES);
+    let reach = oldest.filter(|_| is_full).unwrap_or(now.plus_days(-URLHAUS_API_DAYS));
+    let gap = gap(round.place.caught_up_to, reach, "the query API gives at most 3 days and 1,000 URLs");
+    Ok(Batch { gap, ..Batch::new(documents, Place::new(Some(now), &())) })
+}
+
+/// The gap between the last pull and the earliest time that this one reached.
+fn gap(since: Option<Time>, reach: Time, cause: &str) -> Option<String> {
+    since.filter(|&since| since < reach).map(|since| format!("records from {since} to {reach} may be missing: {cause}"))
+}

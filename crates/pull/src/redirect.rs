@@ -1,0 +1,89 @@
+//! Which redirects are followed, and whether the credential goes along.
+
+use std::net::IpAddr;
+
+use url::{Host, Url};
+
+use crate::{Key, PullError};
+
+/// Where a redirect from `from` leads. `home` is the URL that the operator configured.
+pub(crate) fn target(home: &Url, from: &Url, location: &str, key: Option<&Key>) -> Result<Url, PullError> {
+    let to = from.join(location).map_err(|_| PullError::Redirect("its target is not a URL"))?;
+    let refusal = if !matches!(to.scheme(), "http" | "https") {
+        "its target is not an HTTP URL"
+    } else if from.scheme() == "https" && to.scheme() == "http" {
+        "it leads from https to http"
+    } else if !to.username().is_empty() || to.password().is_some() {
+        "its target holds credentials"
+    } else if !is_home(home, &to) && key.is_some_and(|key| key.appears_in(to.as_str())) {
+        "it would take the key to another host"
+    } else if is_local(&to) && !is_local(from) {
+        "it leads from outside to a local address"
+    } else {
+        return Ok(to);
+    };
+    Err(PullError::Redirect(refusal))
+}
+
+/// Whether a URL may be sent the credential that is meant for `home`: it has its origin, or is its https twin.
+pub(crate) fn is_home(home: &Url, url: &Url) -> bool {
+    let is_upgrade = url.scheme() == "https" && url.host() == home.host() && url.port().or(home.port()).is_none();
+    url.origin() == home.origin() || is_upgrade
+}
+
+pub(crate) fn is_loopback(url: &Url) -> bool {
+    url.host() == Some(Host::Domain("localhost")) || address(url).is_some_and(|address| address.is_loopback())
+}
+
+/// This machine, or its link, where a cloud's metadata service listens.
+fn is_local(url: &Url) -> bool {
+    is_loopback(url)
+        || address(url).is_some_and(|address| match address {
+            IpAddr::V4(address) => address.is_link_local() || address.is_unspecified(),
+            IpAddr::V6(address) => address.is_unicast_link_local() || address.is_unspecified(),
+        })
+}
+
+fn address(url: &Url) -> Option<IpAddr> {
+    match url.host()? {
+        Host::Domain(_) => None,
+        Host::Ipv4(address) => Some(address.into()),
+        Host::Ipv6(address) => Some(address.to_canonical()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn follows_only_what_is_safe() {
+        let (home, key) = (Url::parse("https://feeds.example/Sesame/list").unwrap(), Key::new("Sesame"));
+        let cases = [
+            ("other", "https://feeds.example/Sesame/other"),
+            ("https://cdn.example/list?signed=1", "https://cdn.example/list?signed=1"),
+            ("http://feeds.example/list", "from https to http"),
+            ("https://cdn.example/Sesame/list", "take the key"),
+            ("https://cdn.example/?back=%53esame", "take the key"),
+            ("https://sesame.cdn.example/", "take the key"),
+            ("https://feeds.example:8443/Sesame/list", "take the key"),
+            ("https://me:word@cdn.example/", "holds credentials"),
+            ("https://[::ffff:127.0.0.1]/", "local address"),
+            ("https://localhost/", "local address"),
+            ("file:///etc/hosts", "not an HTTP URL"),
+            ("https://", "not a URL"),
+        ];
+        for (location, expected) in cases {
+            let outcome = target(&home, &home, location, key.as_ref()).map_or_else(|e| e.to_string(), String::from);
+            assert!(outcome.contains(expected), "{location}: {outcome}");
+        }
+    }
+
+    #[test]
+    fn only_the_origin_and_its_https_twin_get_the_credential() {
+        let home = Url::parse("http://feeds.example/list").unwrap();
+        let gets = |url| is_home(&home, &Url::parse(url).unwrap());
+        assert!(gets("http://feeds.example/other") && gets("https://feeds.example/list"));
+        assert!(!gets("https://feeds.example:8443/") && !gets("http://www.feeds.example/"));
+    }
+}
