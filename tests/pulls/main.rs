@@ -1,0 +1,75 @@
+//! Pulls, against loopback servers that answer as the providers document.
+#![allow(clippy::unwrap_used, reason = "a failure is a panic")]
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod abuse_ch;
+mod files;
+mod limits;
+mod misp;
+mod schedule;
+mod secrets;
+mod server;
+mod settings;
+mod triage;
+
+use std::sync::Arc;
+
+use common::{Product, days_ago};
+use hostintel_model::{FeedName, Time};
+use hostintel_store::{PullStatus, Scope, Store};
+use serde_json::Value;
+
+/// Only letters, so that nothing but knowing it can tell it from a provider's status word.
+const KEY: &str = "OpenSesameOpenSesame";
+
+/// A product that has the key in `FEED_KEY`, and in each provider's own variable.
+fn with_key() -> Product {
+    let mut product = Product::new();
+    product.env = ["FEED_KEY", "ABUSE_CH_KEY", "TRIAGE_KEY"].map(|name| (name.to_owned(), KEY.to_owned())).into();
+    product
+}
+
+/// A plain list of `a.example` and so on, one for each letter.
+fn list(letters: &str) -> String {
+    letters.chars().map(|letter| format!("{letter}.example\n")).collect()
+}
+
+impl Product {
+    fn store(&self) -> Store {
+        Store::open(&self.path("store.db"), "test", Arc::new(|| days_ago(0))).unwrap()
+    }
+
+    /// The first labels of the hosts that have a sighting which is not withdrawn, run together.
+    fn held(&self) -> String {
+        let mut labels = String::new();
+        let add = |host: hostintel_model::Host, history: &hostintel_store::History| {
+            labels.extend(history.standing().next().and(host.as_str().split('.').next()));
+        };
+        self.store().view().unwrap().each_history(Scope::All, add).unwrap();
+        labels
+    }
+
+    /// A feed's entry in `feeds list`.
+    fn feed(&self, name: &str) -> Value {
+        self.json("feeds list").as_array().unwrap().iter().find(|feed| feed["name"] == name).unwrap().clone()
+    }
+
+    fn status(&self, name: &str) -> PullStatus {
+        self.store().view().unwrap().feed(&name.parse().unwrap()).unwrap().unwrap().status
+    }
+
+    /// Makes it as if the feed had last been pulled at this time.
+    fn was_down_since(&self, name: &str, time: Time) {
+        let name: FeedName = name.parse().unwrap();
+        let go_back = |feed: &mut hostintel_store::Feed, bookmark: &mut Option<String>| {
+            (feed.status.caught_up_to, *bookmark) = (Some(time), Some(String::new()));
+        };
+        self.store().update_pull_status(&name, go_back).unwrap();
+    }
+
+    fn undo_last_import(&self) {
+        self.run(&format!("imports undo {}", self.json("imports list")[0]["id"]));
+    }
+}
