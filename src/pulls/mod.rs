@@ -40,6 +40,8 @@ pub struct Pulled {
     pub left_out: Option<String>,
     pub failure: Option<String>,
     retry_after: Option<u64>,
+    /// The pull got as far as the network.
+    has_asked: bool,
 }
 
 struct Pull<'a> {
@@ -84,6 +86,7 @@ pub fn pull(
     let mut pull = Pull { store, feed, trigger, scratch, warn, serial, pulled: Pulled::default() };
     let pace = pace_of(&source);
     let outcome = connect(&source, cancelled).and_then(|(mut client, source)| {
+        pull.pulled.has_asked = true;
         pull.run(&mut client, &source).map_err(|error| match error.downcast_ref::<PullError>() {
             Some(PullError::Cancelled) => anyhow!(Overtaken),
             _ if error.is::<Overtaken>() => error,
@@ -229,7 +232,7 @@ impl Pull<'_> {
     }
 
     fn record(mut self, pace: Pace) -> Result<Pulled> {
-        let (now, Pulled { failure, left_out, retry_after, .. }) = (self.store.now(), &self.pulled);
+        let (now, Pulled { failure, left_out, retry_after, has_asked, .. }) = (self.store.now(), &self.pulled);
         self.store.update_pull_status(&self.feed.name, |Feed { settings, status, .. }, _| {
             if !settings.pulls_like(&self.feed.settings) {
                 return;
@@ -242,7 +245,9 @@ impl Pull<'_> {
             }
             if failure.is_some() {
                 status.failures = status.failures.saturating_add(1);
-                status.next_pull = Some(pace.after_failure(now, status.failures, *retry_after, fastrand::f64()));
+                // A key that was missing costs the provider nothing, and should be used soon after it is supplied.
+                let failures = if *has_asked { status.failures } else { 1 };
+                status.next_pull = Some(pace.after_failure(now, failures, *retry_after, fastrand::f64()));
             } else {
                 (status.failures, status.last_success) = (0, Some(now));
                 status.next_pull = Some(pace.after_success(now, fastrand::f64()));

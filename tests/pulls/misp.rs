@@ -97,6 +97,18 @@ fn bad_events_do_not_block_the_rest_however_many_come_first() {
 }
 
 #[test]
+fn missing_events_are_no_reason_to_back_off() {
+    let (server, product) = feed("manifest.json");
+    let manifest: Map<_, _> = (0..30).map(|number| (uuid(number), json!({ "timestamp": 1_700_000_000 }))).collect();
+    server.handle(move |request| match request.name() {
+        "manifest.json" => Answer::json(json!(manifest)),
+        _ => Answer::new(404, ""),
+    });
+    assert_has(&product.fail(1, "feeds pull cert"), "30 events were left out");
+    assert_eq!(product.status("cert").failures, 0);
+}
+
+#[test]
 fn a_large_feed_is_stored_as_it_comes() {
     let (server, product) = feed("manifest.json");
     publish(&server, &(0..1000).map(|number| (number, 1, "a")).chain([(1000, 0, "b")]).collect::<Vec<_>>());

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::common::{assert_has, sighting, wait_for};
+use crate::common::{assert_has, days_ago, sighting, wait_for};
 use crate::server::{Answer, Server};
 use crate::{KEY, list, with_key};
 
@@ -94,7 +94,10 @@ fn a_secret_on_the_command_line_is_refused_and_not_repeated() {
 fn a_missing_key_is_named_and_nothing_is_asked() {
     let (server, product) = (Server::always(Answer::ok(list("a"))), with_key());
     product.run(&format!("feeds add partner --key-env OTHER_KEY --url {}", server.url));
-    assert_has(&product.fail(1, "feeds pull partner"), "OTHER_KEY");
+    for _ in 0..4 {
+        assert_has(&product.fail(1, "feeds pull partner"), "OTHER_KEY");
+    }
+    assert!(product.status("partner").next_pull < Some(days_ago(0).plus_seconds(120)), "there is no backing off");
     assert_has(&product.status("partner").last_error.unwrap(), "is not set");
     assert!(server.take_requests().is_empty());
 }

@@ -43,6 +43,10 @@ impl PullError {
         if let Self::Status { status, .. } = self { Some(status.as_u16()) } else { None }
     }
 
+    pub(crate) fn is_missing(&self) -> bool {
+        matches!(self.status(), Some(404 | 410))
+    }
+
     /// Whether asking for a different document next would be useless or rude.
     pub(crate) fn ends_round(&self) -> bool {
         matches!(self, Self::Scratch(_) | Self::Cancelled)

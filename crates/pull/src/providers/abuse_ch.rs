@@ -66,7 +66,7 @@ fn download_full(client: &mut Client, round: &Round, documents: &mut Documents) 
     let recent = client.source.file_name();
     let full = format!("{}.zip", recent.trim_end_matches(".zip").replace("recent", "full"));
     let reply = match client.get(beneath(&client.url, &format!("/{recent}"), &full), round.options.now) {
-        Err(error) if matches!(error.status(), Some(404 | 410)) => return Ok(false),
+        Err(error) if error.is_missing() => return Ok(false),
         reply => reply?,
     };
     let document = documents.download("the full export", |output| reply.save(output))?;

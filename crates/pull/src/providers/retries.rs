@@ -71,7 +71,8 @@ impl Retries {
         let first = self.failed.get(id).map(|failure| failure.first);
         let cause = client.redact(&error.to_string());
         self.failed.insert(id.to_owned(), Failure { first: first.unwrap_or(now.unix()), last: now.unix(), cause });
-        self.in_a_row += 1;
+        // A provider that says a document is gone is in good health.
+        self.in_a_row += u32::from(!error.is_missing());
         // Known bad documents that fail again are no reason to back off from the provider.
         if self.is_discouraged() && first.is_none() { Err(error) } else { Ok(false) }
     }
