@@ -2,6 +2,7 @@
 
 mod cli;
 mod commands;
+mod enrichers;
 mod follow;
 mod ingest;
 mod inputs;

@@ -2,17 +2,18 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use hostintel_model::ContextUpdate;
-use hostintel_store::Store;
+use hostintel_store::{Enricher, Store};
 
+use crate::enrichers::{Run, network, status};
 use crate::ingest::Collector;
 use crate::inputs::Input;
-use crate::output::{counted, say};
+use crate::output::{Listing, counted, say};
 use crate::progress::Meter;
 use crate::settings::Settings;
 
 /// Add context to hosts: DNS status, addresses, network, and block counts
 #[derive(clap::Subcommand)]
-#[command(after_help = "Example:\n  hostintel enrich import context.ndjson")]
+#[command(after_help = "Examples:\n  hostintel enrich network ip2asn-combined.tsv.gz\n  hostintel enrich status")]
 pub enum Command {
     /// Import context records, one JSON object a line; each file goes in wholly or not at all
     #[command(after_help = "Example:\n  hostintel enrich import context.ndjson")]
@@ -24,19 +25,44 @@ pub enum Command {
         #[arg(long)]
         strict: bool,
     },
+    /// Give hosts their AS, country and infraType; a server then does so for later hosts
+    #[command(after_help = "Example:\n  hostintel enrich network GeoLite2-ASN.mmdb ip-ranges.json cdn=ips-v4.txt")]
+    Network {
+        /// MaxMind DB files, iptoasn tables and published ranges; KIND=FILE says what a bare list is
+        #[arg(required_unless_present = "forget", value_name = "FILE")]
+        files: Vec<network::Source>,
+        /// Forget the files of the last run, so that a server stops using them
+        #[arg(long, conflicts_with = "files")]
+        forget: bool,
+    },
+    /// Show each enricher's last success, backlog and last error
+    #[command(after_help = "Example:\n  hostintel enrich status --json")]
+    Status(Listing),
 }
 
 impl Command {
     pub fn run(self, settings: &Settings) -> Result<()> {
-        let Self::Import { paths, strict } = self;
-        let mut store = settings.open_store()?;
-        for input in Input::find_all(&paths, &settings.store_path()?) {
-            let summary = import(&mut store, &input, strict).with_context(|| input.name())?;
-            // The other files go in even if nobody reads about this one.
-            say!("{}: {summary}", input.name()).ok();
+        let run = || Run::new(settings, Some(Meter::new()));
+        match self {
+            Self::Import { paths, strict } => import_all(settings, &paths, strict),
+            Self::Network { forget: true, .. } => network::forget(&mut run()?),
+            Self::Network { files, .. } => {
+                let counts = run()?.recorded(Enricher::Network, |run| network::run(run, &files))?;
+                say!("{} changed, {} unchanged", counted(counts.changed, "host"), counts.unchanged)
+            }
+            Self::Status(listing) => listing.print(status::rows(settings)?, ""),
         }
-        Ok(())
     }
+}
+
+fn import_all(settings: &Settings, paths: &[PathBuf], strict: bool) -> Result<()> {
+    let mut store = settings.open_store()?;
+    for input in Input::find_all(paths, &settings.store_path()?) {
+        let summary = import(&mut store, &input, strict).with_context(|| input.name())?;
+        // The other files go in even if nobody reads about this one.
+        say!("{}: {summary}", input.name()).ok();
+    }
+    Ok(())
 }
 
 fn import(store: &mut Store, input: &Input, strict: bool) -> Result<String> {

@@ -140,19 +140,33 @@ CREATE TABLE contexts (
     infra_type       INTEGER,
     passive_dns_hits INTEGER NOT NULL,
     blocks           TEXT NOT NULL, -- 'day:count day:count', with days counted from 1970
+    has_moved        INTEGER NOT NULL, -- whether the network fields describe addresses that it no longer has
     PRIMARY KEY (host, batch_id)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX contexts_by_batch ON contexts (batch_id);
 
--- Where an enricher stopped, in each log or with each provider, and how it went.
-CREATE TABLE enricher_progress (
-    enricher     TEXT NOT NULL,
-    subject      TEXT NOT NULL,
-    bookmark     TEXT NOT NULL,
+-- Each enricher that has ever run.
+CREATE TABLE enrichers (
+    name         TEXT PRIMARY KEY,
+    -- How far it has followed the change log, and with what settings.
+    serial       INTEGER,
+    tag          INTEGER,
+    settings     TEXT,
+    -- How its runs went.
     last_success INTEGER,
+    last_failure INTEGER,
     last_error   TEXT,
-    PRIMARY KEY (enricher, subject)
+    failures     INTEGER NOT NULL DEFAULT 0,
+    -- Requests made to its provider on one UTC day.
+    quota_day    INTEGER NOT NULL DEFAULT 0,
+    quota_used   INTEGER NOT NULL DEFAULT 0
 ) STRICT, WITHOUT ROWID;
+
+-- The files of the last `enrich network`, from which a server describes later hosts.
+CREATE TABLE network_files (
+    place INTEGER PRIMARY KEY,
+    file  TEXT NOT NULL
+) STRICT;
 
 CREATE TABLE reviews (
     host     TEXT PRIMARY KEY,

@@ -7,6 +7,7 @@
 mod batch;
 mod context;
 mod db;
+mod enrichers;
 mod error;
 mod events;
 mod families;
@@ -22,8 +23,9 @@ mod spool;
 use std::path::{Path, PathBuf};
 
 pub use batch::Progress;
-pub use context::{ContextCounts, ContextSpool};
+pub use context::{ContextCounts, ContextSpool, StoredContext};
 use db::{Access, Database, Transaction};
+pub use enrichers::{Enricher, EnricherStatus};
 pub use error::{Error, Result};
 pub use events::{Fact, History, Scope, Withdrawal};
 pub use feeds::{Feed, FeedId, FeedSettings, PullSource, PullStatus};

@@ -5,14 +5,14 @@ mod updates;
 use std::num::NonZeroU32;
 
 use foldhash::HashMap;
-use hostintel_model::{Context, ContextUpdate, Day, DnsStatus, Host, InfraType};
+use hostintel_model::{Context, ContextUpdate, Day, DnsStatus, Host, InfraType, Patch};
 pub use updates::ContextSpool;
 
 use crate::batch::{self, Batch, STEP_RECORDS};
 use crate::db::{Database, Row, Transaction, values};
 use crate::{Change, Error, Progress, Result, Scope, Store, View};
 
-const WIDTH: usize = 10;
+const WIDTH: usize = 11;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct ContextCounts {
@@ -21,13 +21,31 @@ pub struct ContextCounts {
     pub unchanged: u64,
 }
 
-/// A host's context before and after a file's updates.
+/// A host's context as it is stored.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct StoredContext {
+    pub context: Context,
+    /// Its network fields describe addresses that it no longer has.
+    pub has_moved: bool,
+}
+
+impl StoredContext {
+    pub fn apply(&mut self, update: ContextUpdate, today: Day) {
+        let brings_network = update.asn != Patch::Keep || update.country != Patch::Keep;
+        let had = (update.resolved_ips != Patch::Keep).then(|| self.context.resolved_ips.clone());
+        self.context = std::mem::take(&mut self.context).updated(update, today);
+        let moved = had.is_some_and(|had| !had.is_empty() && had != self.context.resolved_ips);
+        self.has_moved = (self.has_moved || moved) && !brings_network;
+    }
+}
+
+/// A host's context before and after a batch's updates.
 struct Revision {
     host: Host,
     /// The batch of the stored row, if there is one.
     replaces: Option<i64>,
-    before: Context,
-    after: Context,
+    before: StoredContext,
+    after: StoredContext,
 }
 
 impl Store {
@@ -38,23 +56,46 @@ impl Store {
         origin: &str,
         progress: &mut dyn FnMut(Progress),
     ) -> Result<ContextCounts> {
+        self.revise_context(spool, progress, self.plain_merge(), |tx, counts| match counts.changed {
+            0 => Ok(()),
+            changed => self.audit(tx, "enrich import", origin, &format!("{changed} hosts changed")),
+        })
+    }
+
+    pub(crate) fn plain_merge(&self) -> impl FnMut(&mut StoredContext, ContextUpdate) -> Result<()> {
+        let today = self.now().day();
+        move |stored, update| {
+            stored.apply(update, today);
+            Ok(())
+        }
+    }
+
+    /// Merges each update into its host's context, under the lane's lease. What `record` writes commits with them.
+    pub(crate) fn revise_context<E: From<Error>>(
+        &self,
+        spool: ContextSpool,
+        progress: &mut dyn FnMut(Progress),
+        mut merge: impl FnMut(&mut StoredContext, ContextUpdate) -> Result<(), E>,
+        record: impl FnOnce(&Transaction, ContextCounts) -> Result<()>,
+    ) -> Result<ContextCounts, E> {
         let (mut records, of) = (0, spool.0.len());
-        let mut sorted = spool.0.into_sorted()?;
+        let mut sorted = spool.0.into_sorted().map_err(Error::from)?;
         let mut batch = Batch::begin(self, "context", progress)?;
         let mut counts = ContextCounts::default();
         let mut unfinished = None;
         while sorted.peek().is_some() {
             let updates = updates::read(&mut sorted, STEP_RECORDS / 2)?;
             records += updates.len() as u64;
-            let mut revisions = revise(&*self.db, unfinished.take(), updates, self.now().day())?;
+            let mut revisions = revise(&*self.db, unfinished.take(), updates, &mut merge)?;
             if sorted.peek().is_some() {
                 unfinished = revisions.pop();
             }
-            let (changed, unchanged): (Vec<_>, Vec<_>) = revisions.iter().partition(|host| host.after != host.before);
-            counts.changed += changed.len() as u64;
-            counts.unchanged += unchanged.len() as u64;
+            let changed = revisions.iter().filter(|host| host.after.context != host.before.context).count();
+            counts.changed += changed as u64;
+            counts.unchanged += (revisions.len() - changed) as u64;
+            revisions.retain(|host| host.after != host.before);
             let id = batch.id;
-            write(batch.step()?, id, &changed)?;
+            write(batch.step()?, id, &revisions)?;
             if unfinished.is_some() {
                 batch.pause()?;
                 progress(Progress::Written { records, of });
@@ -64,20 +105,19 @@ impl Store {
         batch.commit(|tx| {
             if counts.changed > 0 {
                 self.log(tx, &change)?;
-                self.audit(tx, "enrich import", origin, &format!("{} hosts changed", counts.changed))?;
             }
-            Ok(())
+            record(tx, counts)
         })?;
         Ok(counts)
     }
 }
 
-fn revise(
+fn revise<E: From<Error>>(
     db: &dyn Database,
     first: Option<Revision>,
     updates: Vec<ContextUpdate>,
-    today: Day,
-) -> Result<Vec<Revision>> {
+    merge: &mut impl FnMut(&mut StoredContext, ContextUpdate) -> Result<(), E>,
+) -> Result<Vec<Revision>, E> {
     let mut hosts: Vec<Host> = updates.iter().map(|update| update.host.clone()).collect();
     hosts.dedup();
     let mut stored = HashMap::default();
@@ -86,17 +126,18 @@ fn revise(
     for update in updates {
         let mut revision = revisions.pop_if(|last| last.host == update.host).unwrap_or_else(|| {
             let (replaces, before) = stored.remove(&update.host).unzip();
-            let before: Context = before.unwrap_or_default();
+            let before: StoredContext = before.unwrap_or_default();
             Revision { host: update.host.clone(), replaces, after: before.clone(), before }
         });
-        revision.after = revision.after.updated(update, today);
+        merge(&mut revision.after, update)?;
         revisions.push(revision);
     }
     Ok(revisions)
 }
 
-fn write(tx: &Transaction, batch: i64, revisions: &[&Revision]) -> Result<()> {
-    let lists = |Revision { after, .. }: &&Revision| {
+fn write(tx: &Transaction, batch: i64, revisions: &[Revision]) -> Result<()> {
+    let lists = |revision: &Revision| {
+        let after = &revision.after.context;
         let addresses: Vec<String> = after.resolved_ips.iter().map(ToString::to_string).collect();
         let blocks: Vec<String> = after.blocks.iter().map(|(day, count)| format!("{}:{count}", day.number())).collect();
         (addresses.join(" "), blocks.join(" "))
@@ -104,6 +145,7 @@ fn write(tx: &Transaction, batch: i64, revisions: &[&Revision]) -> Result<()> {
     let lists: Vec<(String, String)> = revisions.iter().map(lists).collect();
     let mut rows = Vec::with_capacity(revisions.len() * WIDTH);
     for (Revision { host, replaces, after, .. }, (addresses, blocks)) in revisions.iter().zip(&lists) {
+        let StoredContext { context: after, has_moved } = after;
         if let Some(current) = *replaces {
             tx.execute("DELETE FROM contexts WHERE host = ?1 AND batch_id < ?2", &values![host, current])?;
         }
@@ -118,6 +160,7 @@ fn write(tx: &Transaction, batch: i64, revisions: &[&Revision]) -> Result<()> {
             after.infra_type.map(InfraType::code),
             after.passive_dns_hits,
             blocks,
+            *has_moved,
         ];
         rows.extend(row);
     }
@@ -127,17 +170,17 @@ fn write(tx: &Transaction, batch: i64, revisions: &[&Revision]) -> Result<()> {
 impl View<'_> {
     /// Visits each host of the scope that has ever had context.
     pub fn each_context(&self, scope: Scope, mut visit: impl FnMut(Host, Context)) -> Result<()> {
-        each_context(&*self.0, scope, &mut |host, _, context| visit(host, context))
+        each_context(&*self.0, scope, &mut |host, _, stored| visit(host, stored.context))
     }
 }
 
-fn each_context(db: &dyn Database, scope: Scope, visit: &mut dyn FnMut(Host, i64, Context)) -> Result<()> {
+fn each_context(db: &dyn Database, scope: Scope, visit: &mut dyn FnMut(Host, i64, StoredContext)) -> Result<()> {
     const CHANGED: &str = "SELECT host FROM contexts WHERE batch_id IN (
         SELECT object_id FROM changes WHERE serial > ?1 AND kind = 'context')";
     const SELECT: &str = "SELECT host, batch_id, dns_status, resolved_ips, asn, as_org, country, infra_type,
-        passive_dns_hits, blocks FROM contexts WHERE {hosts} ORDER BY host, batch_id";
+        passive_dns_hits, blocks, has_moved FROM contexts WHERE {hosts} ORDER BY host, batch_id";
     let ignored = batch::ignored(db)?;
-    let mut latest: Option<(Host, i64, Context)> = None;
+    let mut latest: Option<(Host, i64, StoredContext)> = None;
     scope.query(db, SELECT, CHANGED, &mut |row| {
         let (host, batch): (Host, i64) = (row.get(0)?, row.get(1)?);
         if !ignored.contains(&batch) {
@@ -154,7 +197,7 @@ fn each_context(db: &dyn Database, scope: Scope, visit: &mut dyn FnMut(Host, i64
     Ok(())
 }
 
-fn read(row: &dyn Row) -> Result<Context> {
+fn read(row: &dyn Row) -> Result<StoredContext> {
     fn list<T>(text: &str, read: impl Fn(&str) -> Option<T>) -> Result<Box<[T]>> {
         text.split_ascii_whitespace().map(read).collect::<Option<_>>().ok_or(Error::Damaged("context"))
     }
@@ -162,7 +205,7 @@ fn read(row: &dyn Row) -> Result<Context> {
         let (day, count) = text.split_once(':')?;
         Some((Day::from_number(day.parse().ok()?), count.parse().ok()?))
     };
-    Ok(Context {
+    let context = Context {
         dns_status: row.get(2)?,
         resolved_ips: list(row.get(3)?, |address| address.parse().ok())?,
         asn: row.get::<Option<u32>>(4)?.and_then(NonZeroU32::new),
@@ -171,5 +214,6 @@ fn read(row: &dyn Row) -> Result<Context> {
         infra_type: row.get(7)?,
         passive_dns_hits: row.get(8)?,
         blocks: list(row.get(9)?, block)?,
-    })
+    };
+    Ok(StoredContext { context, has_moved: row.get(10)? })
 }

@@ -1,0 +1,7 @@
+//! Outside facts to context, one module for each enricher. It knows no SQL, and the time of day is an argument.
+//!
+//! This crate is internal: its interface may change in any release.
+
+mod names;
+pub mod network;
+mod prefixes;

@@ -1,0 +1,110 @@
+//! MaxMind DB files. Vendors name their databases freely, so the layout is told from each record's shape.
+
+use std::collections::hash_map::Entry;
+use std::net::IpAddr;
+use std::num::NonZeroU32;
+
+use foldhash::HashMap;
+use hostintel_model::printable;
+use maxminddb::{LookupResult, MaxMindDbError, Reader, WithinOptions};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::{NetworkError, Placement, System, country, organisation};
+
+const METADATA_MARKER: &[u8] = b"\xab\xcd\xefMaxMind.com";
+/// Networks that are read on opening, to tell a database of something else.
+const SAMPLE_NETWORKS: usize = 10_000;
+const MAX_CACHED_RECORDS: usize = 250_000;
+
+pub struct Database {
+    name: String,
+    reader: Reader<Vec<u8>>,
+    /// By offset. Many networks share a record, and decoding one costs far more than finding it.
+    decoded: HashMap<usize, Placement>,
+}
+
+#[derive(Deserialize)]
+struct Record<'a> {
+    #[serde(borrow)]
+    country: Option<Field<'a>>,
+    country_code: Option<&'a str>,
+    autonomous_system_number: Option<u32>,
+    autonomous_system_organization: Option<&'a str>,
+    #[serde(borrow)]
+    asn: Option<Field<'a>>,
+    as_name: Option<&'a str>,
+    /// What IPinfo's ASN database calls `as_name`.
+    name: Option<&'a str>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Field<'a> {
+    Text(&'a str),
+    Number(u32),
+    Place { iso_code: &'a str },
+    Other(IgnoredAny),
+}
+
+impl Database {
+    pub fn is_one(bytes: &[u8]) -> bool {
+        memchr::memmem::rfind(bytes, METADATA_MARKER).is_some()
+    }
+
+    /// `name` is what an error calls the file if damage shows only at a later lookup.
+    pub fn open(name: &str, bytes: Vec<u8>) -> Result<Self, NetworkError> {
+        let reader = Reader::from_source(bytes).map_err(|error| damaged("it", &error))?;
+        if !has_fields(&reader).map_err(|error| damaged("it", &error))? {
+            return Err(NetworkError::NoFields);
+        }
+        Ok(Self { name: name.to_owned(), reader, decoded: HashMap::default() })
+    }
+
+    pub(super) fn place(&mut self, address: IpAddr) -> Result<Option<&Placement>, NetworkError> {
+        if address.is_ipv6() && self.reader.metadata().ip_version == 4 {
+            return Ok(None);
+        }
+        let found = self.reader.lookup(address).map_err(|error| damaged(&self.name, &error))?;
+        let Some(offset) = found.offset() else { return Ok(None) };
+        if self.decoded.len() >= MAX_CACHED_RECORDS {
+            self.decoded.clear();
+        }
+        Ok(Some(match self.decoded.entry(offset) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(decode(&found).map_err(|error| damaged(&self.name, &error))?),
+        }))
+    }
+}
+
+fn has_fields(reader: &Reader<Vec<u8>>) -> Result<bool, MaxMindDbError> {
+    let mut has_fields = false;
+    for network in reader.networks(WithinOptions::default())?.take(SAMPLE_NETWORKS) {
+        let network = network?;
+        has_fields = has_fields || decode(&network)? != Placement::default();
+    }
+    Ok(has_fields)
+}
+
+fn decode(found: &LookupResult<Vec<u8>>) -> Result<Placement, MaxMindDbError> {
+    let Some(record) = found.decode::<Record>()? else { return Ok(Placement::default()) };
+    // Where a record has `country_code`, its `country` is the name.
+    let code = record.country_code.or(match record.country {
+        Some(Field::Text(code) | Field::Place { iso_code: code }) => Some(code),
+        _ => None,
+    });
+    let number = record.autonomous_system_number.or(match record.asn {
+        Some(Field::Text(text)) => text.trim_start_matches("AS").parse().ok(),
+        Some(Field::Number(number)) => Some(number),
+        _ => None,
+    });
+    let name = record.autonomous_system_organization.or(record.as_name).or(record.name).and_then(organisation);
+    Ok(Placement {
+        system: number.and_then(NonZeroU32::new).map(|number| System { number, name }),
+        country: code.and_then(country),
+    })
+}
+
+fn damaged(name: &str, error: &MaxMindDbError) -> NetworkError {
+    NetworkError::Damaged { name: name.to_owned(), cause: printable(&error.to_string()).into_owned() }
+}

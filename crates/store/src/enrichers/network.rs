@@ -1,0 +1,93 @@
+//! Which hosts still need network context, and the files that it comes from.
+
+use hostintel_model::{ContextUpdate, Host};
+
+use super::{Bookmark, Enricher};
+use crate::db::{Database, values};
+use crate::{Change, ContextCounts, Error, Position, Progress, Result, Scope, Store, StoredContext, View};
+
+const ALL_HOSTS: &str = "SELECT DISTINCT host FROM events";
+const CHANGED_HOSTS: &str = "
+    SELECT host FROM import_hosts WHERE import_id IN (SELECT object_id FROM changes WHERE serial > ?1 AND kind = 'import')
+    UNION
+    SELECT host FROM contexts WHERE batch_id IN (SELECT object_id FROM changes WHERE serial > ?1 AND kind = 'context')";
+
+impl Store {
+    /// Passes each host that this edition of the files has yet to describe to `describe`, with whether the edition
+    /// is new, and stores the outcome whole or not at all. `describe` runs under the lease, so it must not wait.
+    pub fn describe_hosts<E: From<Error>>(
+        &mut self,
+        edition: &str,
+        progress: &mut dyn FnMut(Progress),
+        mut describe: impl FnMut(&Host, &mut StoredContext, bool) -> Result<(), E>,
+    ) -> Result<ContextCounts, E> {
+        let mut spool = self.context_spool();
+        let view = self.view()?;
+        let Some(scope) = view.undescribed(Some(edition))? else { return Ok(ContextCounts::default()) };
+        let read_at = view.position()?;
+        each_host(&*view.0, scope, |host| Ok(spool.push(&ContextUpdate::new(host))?))?;
+        drop(view);
+        let is_new = matches!(scope, Scope::All);
+        let merge = |stored: &mut StoredContext, update: ContextUpdate| describe(&update.host, stored, is_new);
+        self.revise_context(spool, progress, merge, |tx, counts| {
+            // If ours is the only write since, the next run need not read those hosts again.
+            let sql = "SELECT serial, tag FROM changes WHERE serial > ?1 LIMIT 2";
+            let since =
+                tx.all(sql, &values![read_at.serial], |row| Ok(Position { serial: row.get(0)?, tag: row.get(1)? }))?;
+            let position = match since[..] {
+                [ours] if counts.changed > 0 => ours,
+                _ => read_at,
+            };
+            Bookmark { position, settings: edition.to_owned() }.write(tx, Enricher::Network)
+        })
+    }
+
+    /// Remembers the files that a server is to keep network context fresh from.
+    pub fn set_network_files(&mut self, files: &[String]) -> Result<()> {
+        let tx = self.write()?;
+        tx.execute("DELETE FROM network_files", &[])?;
+        for (place, file) in (0_u32..).zip(files) {
+            tx.insert_rows("network_files", 2, &values![place, file])?;
+        }
+        tx.commit()
+    }
+}
+
+impl View<'_> {
+    pub fn network_files(&self) -> Result<Vec<String>> {
+        self.0.column("SELECT file FROM network_files ORDER BY place", &[])
+    }
+
+    /// Whether [`Store::describe_hosts`] has anything to do.
+    pub fn has_undescribed(&self, edition: &str) -> Result<bool> {
+        Ok(self.undescribed(Some(edition))?.is_some())
+    }
+
+    /// The hosts that the next run will look at. With no edition, the files are taken to be as they were.
+    pub fn network_backlog(&self, edition: Option<&str>) -> Result<u64> {
+        match self.undescribed(edition)? {
+            None => Ok(0),
+            Some(Scope::ChangedSince(serial)) => {
+                self.0.scalar(&format!("SELECT count(*) FROM ({CHANGED_HOSTS}) AS hosts"), &values![serial])
+            }
+            Some(_) => self.0.scalar(&format!("SELECT count(*) FROM ({ALL_HOSTS}) AS hosts"), &[]),
+        }
+    }
+
+    fn undescribed(&self, edition: Option<&str>) -> Result<Option<Scope<'static>>> {
+        let bookmark = Bookmark::read(&*self.0, Enricher::Network)?;
+        let Some(Bookmark { position, .. }) = bookmark.filter(|at| edition.is_none_or(|new| new == at.settings)) else {
+            return Ok(Some(Scope::All));
+        };
+        let Some(changes) = self.changes_since(position)? else { return Ok(Some(Scope::All)) };
+        let touches_hosts = changes.iter().any(|change| matches!(change, Change::Import(_) | Change::Context { .. }));
+        Ok(touches_hosts.then_some(Scope::ChangedSince(position.serial)))
+    }
+}
+
+fn each_host(db: &dyn Database, scope: Scope, mut visit: impl FnMut(Host) -> Result<()>) -> Result<()> {
+    match scope {
+        Scope::ChangedSince(serial) => db.query(CHANGED_HOSTS, &values![serial], &mut |row| visit(row.get(0)?)),
+        _ => db.query(ALL_HOSTS, &[], &mut |row| visit(row.get(0)?)),
+    }
+}

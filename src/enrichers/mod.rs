@@ -1,0 +1,45 @@
+//! Runs of the enrichers: what joins each one to its files and to the store.
+
+mod files;
+pub mod network;
+pub mod status;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use hostintel_model::printable;
+use hostintel_store::{Enricher, Progress, Store};
+
+use crate::progress::Meter;
+use crate::settings::Settings;
+
+/// What an enricher works with, in a command or in a server.
+pub struct Run {
+    store: Store,
+    store_path: PathBuf,
+    /// A server has none, and logs instead.
+    meter: Option<Meter>,
+    /// Hosts that were changed since the last run was recorded.
+    changed: u64,
+}
+
+impl Run {
+    pub fn new(settings: &Settings, meter: Option<Meter>) -> Result<Self> {
+        Ok(Self { store: settings.open_store()?, store_path: settings.store_path()?, meter, changed: 0 })
+    }
+
+    /// Does one run, and keeps how it ended for `enrich status`.
+    pub fn recorded<T>(&mut self, enricher: Enricher, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let outcome = work(self);
+        let error = outcome.as_ref().err().map(|error| printable(&format!("{error:#}")).into_owned());
+        let recorded = self.store.record_enricher_run(enricher, std::mem::take(&mut self.changed), error.as_deref());
+        let value = outcome?;
+        recorded?;
+        Ok(value)
+    }
+}
+
+fn storing(meter: Option<&Meter>) -> impl FnMut(Progress) {
+    let mut draw = meter.map(Meter::storing);
+    move |progress| draw.iter_mut().for_each(|draw| draw(progress))
+}
