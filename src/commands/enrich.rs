@@ -1,10 +1,11 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use hostintel_model::ContextUpdate;
+use hostintel_enrich::blocks::Zone;
+use hostintel_model::{ContextUpdate, printable};
 use hostintel_store::{Enricher, Store};
 
-use crate::enrichers::{Run, network, status};
+use crate::enrichers::{Run, blocks, network, status};
 use crate::ingest::Collector;
 use crate::inputs::Input;
 use crate::output::{Listing, counted, say};
@@ -35,6 +36,18 @@ pub enum Command {
         #[arg(long, conflicts_with = "files")]
         forget: bool,
     },
+    /// Count a resolver's blocks; each line counts once, however often its log is read
+    #[command(
+        after_help = "Example:\n  hostintel enrich blocks '/var/log/named/rpz.log*' --time-zone Europe/Amsterdam"
+    )]
+    Blocks {
+        /// Logs of Unbound, BIND, PowerDNS Recursor, dnsmasq, Pi-hole or AdGuard Home, plain or gzipped
+        #[arg(required = true, value_name = "FILE")]
+        logs: Vec<PathBuf>,
+        /// The zone of times that name none [default: UTC]
+        #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
+        time_zone: Option<Zone>,
+    },
     /// Show each enricher's last success, backlog and last error
     #[command(after_help = "Example:\n  hostintel enrich status --json")]
     Status(Listing),
@@ -49,6 +62,11 @@ impl Command {
             Self::Network { files, .. } => {
                 let counts = run()?.recorded(Enricher::Network, |run| network::run(run, &files))?;
                 say!("{} changed, {} unchanged", counted(counts.changed, "host"), counts.unchanged)
+            }
+            Self::Blocks { logs, time_zone } => {
+                let mut counter = blocks::Counter::new(time_zone.unwrap_or_default());
+                let report = |log: &Path, summary| _ = say!("{}: {summary}", printable(&log.to_string_lossy()));
+                run()?.recorded(Enricher::Blocks, |run| counter.count(run, &logs, report))
             }
             Self::Status(listing) => listing.print(status::rows(settings)?, ""),
         }

@@ -1,5 +1,6 @@
 //! Runs of the enrichers: what joins each one to its files and to the store.
 
+pub mod blocks;
 mod files;
 pub mod network;
 pub mod status;

@@ -1,10 +1,12 @@
 //! The enrichers, through the command line and the API.
 #![allow(clippy::unwrap_used, reason = "a failure is a panic")]
 
+mod blocks;
 #[path = "../common/mod.rs"]
 mod common;
 mod mmdb;
 mod network;
+mod resolvers;
 
 use std::io::Write;
 

@@ -2,6 +2,7 @@
 //!
 //! This crate is internal: its interface may change in any release.
 
+pub mod blocks;
 mod names;
 pub mod network;
 mod prefixes;

@@ -168,6 +168,19 @@ CREATE TABLE network_files (
     file  TEXT NOT NULL
 ) STRICT;
 
+-- How far each resolver log has been counted. A log is known by its content, so renaming or compressing it changes
+-- nothing. Only digests of its lines are kept, because the lines name clients.
+CREATE TABLE log_marks (
+    head    BLOB NOT NULL, -- of its first line
+    number  INTEGER NOT NULL, -- tells apart logs with the same first line
+    opening BLOB NOT NULL, -- of each of its first lines
+    length  INTEGER NOT NULL,
+    tail    BLOB NOT NULL, -- of the bytes that end at length
+    path    TEXT NOT NULL, -- where it last grew, or '' once another log has
+    read_at INTEGER NOT NULL,
+    PRIMARY KEY (head, number)
+) STRICT, WITHOUT ROWID;
+
 CREATE TABLE reviews (
     host     TEXT PRIMARY KEY,
     decision INTEGER NOT NULL,

@@ -1,8 +1,10 @@
 //! What enrichers keep between runs: where they stopped, and how it went.
 
+mod logs;
 mod network;
 
 use hostintel_model::Time;
+pub use logs::LogMark;
 
 use crate::db::{Database, Transaction, values};
 use crate::{Position, Result, Store, View};

@@ -1,0 +1,177 @@
+//! Finds where the counting of a log stopped, and reads whole lines from there.
+//!
+//! A log is known by its content, since rotation changes its name, compression its inode, and truncation neither.
+
+use std::cmp::Reverse;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+
+use flate2::read::MultiGzDecoder;
+use sha2::{Digest as _, Sha256};
+
+use super::LogError;
+
+/// Lines whose digests tell apart logs that begin alike, and show a short file to be a copy of a longer one.
+const OPENING_LINES: usize = 64;
+const TAIL_BYTES: usize = 4096;
+/// A longer line is read in pieces.
+const MAX_LINE_BYTES: usize = 64 << 10;
+const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+
+type Digest = [u8; 8];
+
+/// How far a log has been read.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Mark {
+    /// Of each of its first lines.
+    pub opening: Vec<Digest>,
+    /// In bytes, after decompression.
+    pub length: u64,
+    /// Of the bytes that end there.
+    pub tail: Digest,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Start {
+    New,
+    /// It goes on from the mark with this index.
+    After(usize),
+    /// It is the first part of a log that was read further.
+    EarlierCopy,
+}
+
+pub struct Log {
+    /// Kept open, so that a rotation meanwhile does not swap the file under us.
+    file: File,
+    is_gzip: bool,
+    content: Box<dyn BufRead>,
+    opening: Vec<Digest>,
+    length: u64,
+    /// Ends with the last `TAIL_BYTES` that were read.
+    recent: Vec<u8>,
+    line: Vec<u8>,
+    is_at_end: bool,
+}
+
+impl Log {
+    /// Reads the first lines, for [`Self::head`]. Call [`Self::resume`] before counting.
+    pub fn open(mut file: File) -> Result<Self, LogError> {
+        let mut magic = Vec::new();
+        (&mut file).take(2).read_to_end(&mut magic)?;
+        let (opening, length, recent, line, is_at_end) = Default::default();
+        let (is_gzip, content) = (magic == GZIP_MAGIC, Box::new(io::empty()));
+        let mut log = Self { file, is_gzip, content, opening, length, recent, line, is_at_end };
+        log.seek(0)?;
+        while log.opening.len() < OPENING_LINES && log.next_line()?.is_some() {}
+        Ok(log)
+    }
+
+    /// What its marks are filed under. `None` until it has a whole line.
+    pub fn head(&self) -> Option<Digest> {
+        self.opening.first().copied()
+    }
+
+    /// Moves to where counting stopped. With each mark comes whether it was made at this file's path.
+    pub fn resume(&mut self, marks: &[(Mark, bool)]) -> Result<Start, LogError> {
+        let begins_alike = |mark: &Mark| mark.opening.iter().zip(&self.opening).all(|(ours, theirs)| ours == theirs);
+        let mut candidates: Vec<_> = marks.iter().enumerate().filter(|(_, (mark, _))| begins_alike(mark)).collect();
+        candidates.sort_by_key(|(_, (mark, is_same_path))| Reverse((*is_same_path, mark.length)));
+        for (index, (mark, is_same_path)) in candidates {
+            match self.seek(mark.length)? {
+                true if self.mark().tail == mark.tail => {
+                    self.opening.clone_from(&mark.opening);
+                    return Ok(Start::After(index));
+                }
+                true => {}
+                // A file that shrank in place was truncated, so its lines are new even if they read the same.
+                false if *is_same_path => break,
+                false => {
+                    self.is_at_end = true;
+                    self.line.clear();
+                    return Ok(Start::EarlierCopy);
+                }
+            }
+        }
+        self.opening.clear();
+        self.seek(0)?;
+        Ok(Start::New)
+    }
+
+    pub fn mark(&self) -> Mark {
+        let tail = digest(&self.recent[self.recent.len().saturating_sub(TAIL_BYTES)..]);
+        Mark { opening: self.opening.clone(), length: self.length, tail }
+    }
+
+    pub fn is_gzip(&self) -> bool {
+        self.is_gzip
+    }
+
+    pub fn is_at_end(&self) -> bool {
+        self.is_at_end
+    }
+
+    /// What follows the last line break. Its writer has yet to finish it, so it is left for the next run.
+    pub fn unfinished_line(&self) -> &[u8] {
+        if self.is_at_end { &self.line } else { &[] }
+    }
+
+    pub(super) fn next_line(&mut self) -> io::Result<Option<&[u8]>> {
+        if self.is_at_end {
+            return Ok(None);
+        }
+        self.skip_hole()?;
+        self.line.clear();
+        let read = self.content.by_ref().take(MAX_LINE_BYTES as u64).read_until(b'\n', &mut self.line)?;
+        // Nothing will be added to a compressed file, so its last line is whole as it is.
+        if !(self.line.ends_with(b"\n") || read == MAX_LINE_BYTES || self.is_gzip && read > 0) {
+            self.is_at_end = true;
+            return Ok(None);
+        }
+        if self.opening.len() < OPENING_LINES {
+            self.opening.push(digest(&self.line));
+        }
+        self.pass_line();
+        Ok(Some(&self.line))
+    }
+
+    /// A writer that keeps its offset through a truncation leaves zeros before its next line.
+    fn skip_hole(&mut self) -> io::Result<()> {
+        while let zeros @ 1.. = self.content.fill_buf()?.iter().take_while(|&&byte| byte == 0).count() {
+            self.content.consume(zeros);
+            self.line.clear();
+            self.line.resize(zeros, 0);
+            self.pass_line();
+        }
+        Ok(())
+    }
+
+    fn pass_line(&mut self) {
+        if self.recent.len() > 16 * TAIL_BYTES {
+            self.recent.drain(..self.recent.len() - TAIL_BYTES);
+        }
+        self.recent.extend(&self.line);
+        self.length += self.line.len() as u64;
+    }
+
+    /// Returns whether the log is that long.
+    fn seek(&mut self, length: u64) -> io::Result<bool> {
+        let tail_start = length.saturating_sub(TAIL_BYTES as u64);
+        let mut file = self.file.try_clone()?;
+        file.seek(SeekFrom::Start(if self.is_gzip { 0 } else { tail_start }))?;
+        if self.is_gzip {
+            self.content = Box::new(BufReader::with_capacity(MAX_LINE_BYTES, MultiGzDecoder::new(file)));
+            io::copy(&mut self.content.by_ref().take(tail_start), &mut io::sink())?;
+        } else {
+            self.content = Box::new(BufReader::with_capacity(MAX_LINE_BYTES, file));
+        }
+        self.recent.clear();
+        let tail = self.content.by_ref().take(length - tail_start).read_to_end(&mut self.recent)?;
+        (self.length, self.is_at_end) = (length, false);
+        Ok(tail_start + tail as u64 == length)
+    }
+}
+
+fn digest(bytes: &[u8]) -> Digest {
+    let whole = Sha256::digest(bytes);
+    std::array::from_fn(|place| whole[place])
+}

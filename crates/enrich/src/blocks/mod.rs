@@ -1,0 +1,110 @@
+//! Block counts, from resolvers' logs. Nothing of a client is kept.
+
+mod calendar;
+mod lines;
+mod log;
+
+use std::io;
+
+pub use calendar::{Calendar, Zone};
+use foldhash::HashMap;
+use hostintel_model::{Day, Host};
+use lines::Line;
+pub use log::{Log, Mark, Start};
+
+use crate::names::name_and_ancestors;
+
+/// Hosts times days that are counted before they are handed over. It bounds memory, whatever the log's size.
+const MAX_COUNTERS: usize = 100_000;
+
+#[derive(Debug, thiserror::Error)]
+pub enum LogError {
+    #[error(transparent)]
+    Io(io::Error),
+    #[error("its gzip data is damaged or cut off: {0}")]
+    Gzip(io::Error),
+    #[error("no line of it is from Unbound, BIND, PowerDNS Recursor, dnsmasq, Pi-hole or AdGuard Home")]
+    UnknownFormat,
+    #[error("its blocks have no time that can be read; make the resolver log one (in BIND, print-time yes)")]
+    Undated,
+}
+
+/// What a line says was blocked.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Blocked {
+    /// The host of the rule that matched.
+    Rule(Host),
+    /// The name that was asked for, which a wildcard rule for a name above it may have matched.
+    Query(Host),
+}
+
+impl Blocked {
+    /// The hosts that the store must be asked about for [`Self::credited`], nearest first.
+    pub fn candidates(&self) -> impl Iterator<Item = Host> {
+        let name = match self {
+            Self::Query(name) => name.as_str(),
+            Self::Rule(_) => "",
+        };
+        name_and_ancestors(name).filter_map(|name| Host::parse(name).ok())
+    }
+
+    /// Whose block it is. A query beneath no listed host is nobody's: clients choose such names without limit.
+    pub fn credited(&self, is_listed: impl Fn(&Host) -> bool) -> Option<Host> {
+        match self {
+            Self::Rule(host) => Some(host.clone()),
+            Self::Query(_) => self.candidates().find(is_listed),
+        }
+    }
+}
+
+/// What a stretch of a log holds.
+#[derive(Debug, Default)]
+pub struct Tally {
+    pub blocks: HashMap<(Blocked, Day), u64>,
+    pub lines: u64,
+    /// Blocks before the days that count, or more than a day ahead.
+    pub out_of_range: u64,
+    pub undated: u64,
+}
+
+impl From<io::Error> for LogError {
+    fn from(error: io::Error) -> Self {
+        // What does not come from the system comes from the decoder.
+        if error.raw_os_error().is_some() { Self::Io(error) } else { Self::Gzip(error) }
+    }
+}
+
+impl Log {
+    /// Counts on from the mark, to the last whole line or until the tally is full.
+    pub fn count(&mut self, calendar: &Calendar) -> Result<Tally, LogError> {
+        let is_first = self.mark().length == 0;
+        let (mut tally, mut is_understood, mut has_text) = (Tally::default(), false, false);
+        while tally.blocks.len() < MAX_COUNTERS
+            && let Some(bytes) = self.next_line()?
+        {
+            let text = String::from_utf8_lossy(bytes);
+            let text = text.trim_start_matches('\u{feff}').trim();
+            let line = lines::read(text);
+            tally.lines += 1;
+            has_text |= !text.is_empty();
+            is_understood |= line != Line::Foreign;
+            if let Line::Block(blocked, time) = line {
+                match calendar.read(&time).map(|time| calendar.counted_day(time)) {
+                    Some(Some(day)) => *tally.blocks.entry((blocked, day)).or_default() += 1,
+                    Some(None) => tally.out_of_range += 1,
+                    None => tally.undated += 1,
+                }
+            }
+        }
+        if is_first && !is_understood {
+            let rest = String::from_utf8_lossy(self.unfinished_line());
+            if (has_text || !rest.trim().is_empty()) && lines::read(&rest) == Line::Foreign {
+                return Err(LogError::UnknownFormat);
+            }
+        }
+        if tally.undated > 0 && tally.blocks.is_empty() && tally.out_of_range == 0 && is_first {
+            return Err(LogError::Undated);
+        }
+        Ok(tally)
+    }
+}
