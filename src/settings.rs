@@ -10,6 +10,8 @@ use hostintel_model::{Clock, Time};
 use hostintel_store::Store;
 use serde::Deserialize;
 
+use crate::enrichers::EnrichSettings;
+
 pub const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
 
 #[derive(Clone)]
@@ -17,6 +19,7 @@ pub struct Settings {
     /// `None` is the default file, whose folder is looked up only if it is needed.
     pub db: Option<PathBuf>,
     pub serve: ServeSettings,
+    pub enrich: EnrichSettings,
     pub clock: Clock,
 }
 
@@ -39,6 +42,7 @@ impl Default for ServeSettings {
 struct ConfigFile {
     db: Option<PathBuf>,
     serve: ServeSettings,
+    enrich: EnrichSettings,
 }
 
 impl ConfigFile {
@@ -51,6 +55,7 @@ impl ConfigFile {
             anyhow!("line {}: {}", line + 1, error.message())
         })?;
         file.db = file.db.map(|db| if is_url(&db) { db } else { path.with_file_name("").join(db) });
+        file.enrich.anchor(&path.with_file_name(""));
         Ok(file)
     }
 }
@@ -62,7 +67,7 @@ impl Settings {
             None => ConfigFile::default(),
         };
         let clock = Arc::new(|| Time::saturating(jiff::Timestamp::now().as_second()));
-        Ok(Self { db: db.or(file.db), serve: file.serve, clock })
+        Ok(Self { db: db.or(file.db), serve: file.serve, enrich: file.enrich, clock })
     }
 
     pub fn store_path(&self) -> Result<PathBuf> {

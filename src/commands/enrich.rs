@@ -5,7 +5,7 @@ use hostintel_enrich::blocks::Zone;
 use hostintel_model::{ContextUpdate, printable};
 use hostintel_store::{Enricher, Store};
 
-use crate::enrichers::{Run, blocks, network, status};
+use crate::enrichers::{Run, blocks, dns, network, status};
 use crate::ingest::Collector;
 use crate::inputs::Input;
 use crate::output::{Listing, counted, say};
@@ -48,6 +48,18 @@ pub enum Command {
         #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
         time_zone: Option<Zone>,
     },
+    /// Resolve hosts through a resolver of your choice; a lookup can warn the host's owner
+    #[command(after_help = "Example:\n  hostintel enrich dns --resolver 127.0.0.1:5335")]
+    Dns {
+        #[command(flatten)]
+        options: dns::Options,
+        /// Ask only about hosts that are new or whose answer is due again
+        #[arg(long)]
+        due: bool,
+        /// Stop after this many hosts
+        #[arg(long, value_name = "N")]
+        limit: Option<u64>,
+    },
     /// Show each enricher's last success, backlog and last error
     #[command(after_help = "Example:\n  hostintel enrich status --json")]
     Status(Listing),
@@ -67,6 +79,16 @@ impl Command {
                 let mut counter = blocks::Counter::new(time_zone.unwrap_or_default());
                 let report = |log: &Path, summary| _ = say!("{}: {summary}", printable(&log.to_string_lossy()));
                 run()?.recorded(Enricher::Blocks, |run| counter.count(run, &logs, report))
+            }
+            Self::Dns { options, due, limit } => {
+                let mut asker = dns::Asker::new(options.over(settings.enrich.dns.clone()))?;
+                let dns::Summary { answered, changed, unanswered } = run()?.recorded(Enricher::Dns, |run| {
+                    if !due {
+                        asker.make_all_due(run)?;
+                    }
+                    asker.ask(run, limit.unwrap_or(u64::MAX))
+                })?;
+                say!("{} answered, {changed} changed, {unanswered} with no answer", counted(answered, "host"))
             }
             Self::Status(listing) => listing.print(status::rows(settings)?, ""),
         }

@@ -1,6 +1,8 @@
 //! Runs of the enrichers: what joins each one to its files and to the store.
 
 pub mod blocks;
+mod config;
+pub mod dns;
 mod files;
 pub mod network;
 pub mod status;
@@ -8,6 +10,7 @@ pub mod status;
 use std::path::PathBuf;
 
 use anyhow::Result;
+pub use config::EnrichSettings;
 use hostintel_model::printable;
 use hostintel_store::{Enricher, Progress, Store};
 
@@ -37,6 +40,16 @@ impl Run {
         let value = outcome?;
         recorded?;
         Ok(value)
+    }
+
+    /// Draws how far a command has come with the hosts that are due.
+    fn show_lookups(&mut self, enricher: Enricher, asked: u64) -> Result<()> {
+        if let Some(meter) = &self.meter {
+            let now = self.store.now();
+            let left = self.store.view()?.lookup_backlog(enricher, now)?.unwrap_or(0);
+            meter.storing()(Progress::Written { records: asked, of: asked + left });
+        }
+        Ok(())
     }
 }
 

@@ -34,6 +34,7 @@ fn backlog(enricher: Enricher, settings: &Settings, view: &View) -> Result<Optio
             let edition = Edition::find(&sources, &store).ok().map(|edition| edition.id);
             (!sources.is_empty()).then(|| view.network_backlog(edition.as_deref())).transpose()?
         }
-        _ => None,
+        Enricher::Blocks => None,
+        Enricher::Dns | Enricher::PassiveDns => view.lookup_backlog(enricher, (settings.clock)())?,
     })
 }

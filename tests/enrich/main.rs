@@ -4,9 +4,12 @@
 mod blocks;
 #[path = "../common/mod.rs"]
 mod common;
+mod dns;
 mod mmdb;
+mod name_server;
 mod network;
 mod resolvers;
+mod turns;
 
 use std::io::Write;
 

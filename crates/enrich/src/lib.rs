@@ -3,6 +3,8 @@
 //! This crate is internal: its interface may change in any release.
 
 pub mod blocks;
+pub mod dns;
+mod lists;
 mod names;
 pub mod network;
 mod prefixes;

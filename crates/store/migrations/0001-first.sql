@@ -181,6 +181,17 @@ CREATE TABLE log_marks (
     PRIMARY KEY (head, number)
 ) STRICT, WITHOUT ROWID;
 
+-- When to ask a resolver or a passive DNS provider about each host.
+CREATE TABLE lookups (
+    enricher TEXT NOT NULL,
+    host     TEXT NOT NULL,
+    seen_at  INTEGER NOT NULL, -- its newest sighting
+    asked_at INTEGER,          -- its last answer
+    due_at   INTEGER,          -- 0 if never answered, 1 if wanted again now, NULL while we may not ask
+    PRIMARY KEY (enricher, host)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX lookups_by_turn ON lookups (enricher, due_at, seen_at DESC);
+
 CREATE TABLE reviews (
     host     TEXT PRIMARY KEY,
     decision INTEGER NOT NULL,

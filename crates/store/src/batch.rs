@@ -17,7 +17,7 @@ use crate::{Error, Result, Store};
 pub(crate) const STEP_RECORDS: usize = 20_000;
 const LEASE_SECONDS: i64 = 10;
 /// SQLite's write lock is not fair, so a waiting review gets it only if we stay away for longer than it polls.
-const PAUSE: Duration = Duration::from_millis(3);
+pub(crate) const PAUSE: Duration = Duration::from_millis(3);
 const LEASE_POLL: Duration = Duration::from_millis(50);
 
 /// How far a large write has come. It is reported with no lock held, since drawing on a terminal can block.

@@ -25,7 +25,7 @@ use std::path::{Path, PathBuf};
 pub use batch::Progress;
 pub use context::{ContextCounts, ContextSpool, StoredContext};
 use db::{Access, Database, Transaction};
-pub use enrichers::{Enricher, EnricherStatus, LogMark};
+pub use enrichers::{Enricher, EnricherStatus, LogMark, Lookup, LookupQueue, LookupRules, Turn};
 pub use error::{Error, Result};
 pub use events::{Fact, History, Scope, Withdrawal};
 pub use feeds::{Feed, FeedId, FeedSettings, PullSource, PullStatus};

@@ -10,6 +10,7 @@ use ipnet::IpNet;
 use serde::Deserialize;
 
 use super::NetworkError;
+use crate::lists::{entries, network};
 use crate::names::name_and_ancestors;
 use crate::prefixes::Prefixes;
 
@@ -68,7 +69,7 @@ impl Infrastructure {
         for (line, entry) in entries(text) {
             if let Some(number) = entry.to_ascii_uppercase().strip_prefix("AS").and_then(|digits| digits.parse().ok()) {
                 self.systems.insert(number, kind);
-            } else if let Ok(network) = entry.parse().or_else(|_| entry.parse::<IpAddr>().map(IpNet::from)) {
+            } else if let Some(network) = network(entry) {
                 self.add_range(network, kind);
             } else {
                 let problem = "it is not a domain, an AS number such as AS64500, an address or a CIDR";
@@ -104,12 +105,6 @@ fn built_in_operators() -> impl Iterator<Item = (InfraType, Operators)> {
     const CHECKED: &str = "the built-in operators are checked by a test";
     let kinds: HashMap<String, Operators> = toml::from_str(OPERATORS).expect(CHECKED);
     kinds.into_iter().map(|(kind, operators)| (kind.parse().expect(CHECKED), operators))
-}
-
-/// The first word of each line that has one before any `#`, with the line's number.
-pub(crate) fn entries(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines());
-    lines.filter_map(|(number, line)| Some((number, line.split('#').next()?.split_whitespace().next()?)))
 }
 
 #[cfg(test)]

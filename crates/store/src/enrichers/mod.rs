@@ -1,10 +1,12 @@
 //! What enrichers keep between runs: where they stopped, and how it went.
 
 mod logs;
+mod lookups;
 mod network;
 
 use hostintel_model::Time;
 pub use logs::LogMark;
+pub use lookups::{Lookup, LookupQueue, LookupRules, Turn};
 
 use crate::db::{Database, Transaction, values};
 use crate::{Position, Result, Store, View};

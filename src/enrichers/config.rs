@@ -1,0 +1,57 @@
+//! The `[enrich]` tables of the configuration file, and what several enrichers' flags share.
+
+use std::fmt::Display;
+use std::path::Path;
+use std::str::FromStr;
+
+use hostintel_store::LookupRules;
+use serde::{Deserialize, Deserializer};
+
+use super::dns;
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct EnrichSettings {
+    pub dns: Option<dns::Options>,
+}
+
+impl EnrichSettings {
+    /// Makes its paths relative to the configuration file's folder.
+    pub fn anchor(&mut self, folder: &Path) {
+        let paths = self.dns.iter_mut().flat_map(|dns| &mut dns.sinkholes);
+        paths.for_each(|path| *path = folder.join(&path));
+    }
+}
+
+/// A value that the configuration file spells as the command line does.
+#[derive(Debug, Clone, Copy)]
+pub struct Spelt<T>(pub T);
+
+impl<T: FromStr> FromStr for Spelt<T> {
+    type Err = T::Err;
+
+    fn from_str(text: &str) -> Result<Self, T::Err> {
+        text.parse().map(Self)
+    }
+}
+
+impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for Spelt<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+    }
+}
+
+/// Hosts that nobody outside is asked about unless the operator says so.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Withheld {
+    Denied,
+    Held,
+    Restricted,
+}
+
+pub fn lookup_rules(also: &[Withheld], refresh_seconds: u32) -> LookupRules {
+    let [denied, held, restricted] =
+        [Withheld::Denied, Withheld::Held, Withheld::Restricted].map(|h| also.contains(&h));
+    LookupRules { denied, held, restricted, refresh_seconds }
+}
