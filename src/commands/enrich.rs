@@ -5,7 +5,7 @@ use hostintel_enrich::blocks::Zone;
 use hostintel_model::{ContextUpdate, printable};
 use hostintel_store::{Enricher, Store};
 
-use crate::enrichers::{Run, blocks, dns, network, status};
+use crate::enrichers::{Run, blocks, dns, network, passive_dns, status};
 use crate::ingest::Collector;
 use crate::inputs::Input;
 use crate::output::{Listing, counted, say};
@@ -60,6 +60,19 @@ pub enum Command {
         #[arg(long, value_name = "N")]
         limit: Option<u64>,
     },
+    /// Take passive DNS counts from files, or from a provider within its quota
+    #[command(after_help = "Examples:\n  hostintel enrich passive-dns records.ndjson\n  \
+                            hostintel enrich passive-dns --provider dnsdb --daily-quota 1000")]
+    PassiveDns {
+        /// Records in the Common Output Format: files or folders, plain, gzipped or zipped; - is stdin
+        #[arg(value_name = "FILE", conflicts_with_all = ["from_provider", "limit"])]
+        paths: Vec<PathBuf>,
+        #[command(flatten)]
+        options: passive_dns::Options,
+        /// Stop after this many hosts
+        #[arg(long, value_name = "N")]
+        limit: Option<u64>,
+    },
     /// Show each enricher's last success, backlog and last error
     #[command(after_help = "Example:\n  hostintel enrich status --json")]
     Status(Listing),
@@ -89,6 +102,19 @@ impl Command {
                     asker.ask(run, limit.unwrap_or(u64::MAX))
                 })?;
                 say!("{} answered, {changed} changed, {unanswered} with no answer", counted(answered, "host"))
+            }
+            Self::PassiveDns { paths, options, limit } if paths.is_empty() => {
+                let mut asker = passive_dns::Asker::new(options.over(settings.enrich.passive_dns.clone()))?;
+                let passive_dns::Summary { answered, changed, limited, is_quota_spent } =
+                    run()?.recorded(Enricher::PassiveDns, |run| asker.ask(run, limit.unwrap_or(u64::MAX)))?;
+                let (answered, rest) =
+                    (counted(answered, "host"), if is_quota_spent { "; today's quota is spent" } else { "" });
+                say!("{answered} answered, {changed} changed, {limited} with too many records to count{rest}")
+            }
+            Self::PassiveDns { paths, .. } => {
+                let (mut run, inputs) = (run()?, Input::find_all(&paths, &settings.store_path()?));
+                let counts = run.recorded(Enricher::PassiveDns, |run| passive_dns::import(run, &inputs))?;
+                say!("{} changed, {} unchanged", counted(counts.changed, "host"), counts.unchanged)
             }
             Self::Status(listing) => listing.print(status::rows(settings)?, ""),
         }

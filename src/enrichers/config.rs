@@ -7,12 +7,13 @@ use std::str::FromStr;
 use hostintel_store::LookupRules;
 use serde::{Deserialize, Deserializer};
 
-use super::dns;
+use super::{dns, passive_dns};
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct EnrichSettings {
     pub dns: Option<dns::Options>,
+    pub passive_dns: Option<passive_dns::Options>,
 }
 
 impl EnrichSettings {

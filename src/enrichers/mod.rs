@@ -5,6 +5,7 @@ mod config;
 pub mod dns;
 mod files;
 pub mod network;
+pub mod passive_dns;
 pub mod status;
 
 use std::path::PathBuf;

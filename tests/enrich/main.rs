@@ -8,6 +8,8 @@ mod dns;
 mod mmdb;
 mod name_server;
 mod network;
+mod passive_dns;
+mod provider;
 mod resolvers;
 mod turns;
 

@@ -55,3 +55,14 @@ fn a_claim_keeps_other_runs_away_and_lapses_if_its_run_dies() {
     hours.store(1, Ordering::Relaxed);
     assert_eq!(answer_all(&mut queue, &mut store), "first");
 }
+
+#[test]
+fn a_quota_starts_afresh_each_day() {
+    let product = Product::new();
+    let (mut store, hours) = open(&product);
+    let granted = [0, 0, 0, 24].map(|ahead| {
+        hours.store(ahead, Ordering::Relaxed);
+        store.take_request(Enricher::PassiveDns, 2).unwrap()
+    });
+    assert_eq!(granted, [true, true, false, true]);
+}

@@ -7,4 +7,5 @@ pub mod dns;
 mod lists;
 mod names;
 pub mod network;
+pub mod passive_dns;
 mod prefixes;

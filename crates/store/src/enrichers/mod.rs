@@ -4,7 +4,7 @@ mod logs;
 mod lookups;
 mod network;
 
-use hostintel_model::Time;
+use hostintel_model::{Day, Time};
 pub use logs::LogMark;
 pub use lookups::{Lookup, LookupQueue, LookupRules, Turn};
 
@@ -66,6 +66,28 @@ impl Store {
         }
         tx.commit()
     }
+
+    /// Counts one request against today's quota, unless that is spent. All runs on this store share it.
+    pub fn take_request(&mut self, enricher: Enricher, quota: u32) -> Result<bool> {
+        const COUNT: &str = "INSERT INTO enrichers (name, quota_day, quota_used) VALUES (?1, ?2, ?3)
+            ON CONFLICT (name) DO UPDATE SET quota_day = ?2, quota_used = ?3";
+        let (tx, today) = (self.write()?, self.now().day());
+        let used = requests_on(&*tx, enricher, today)?;
+        if used >= quota {
+            return Ok(false);
+        }
+        tx.execute(COUNT, &values![enricher.as_str(), today.number(), used + 1])?;
+        tx.commit().map(|()| true)
+    }
+
+    pub fn requests_today(&self, enricher: Enricher) -> Result<u32> {
+        requests_on(&*self.db, enricher, self.now().day())
+    }
+}
+
+fn requests_on(db: &dyn Database, enricher: Enricher, day: Day) -> Result<u32> {
+    let sql = "SELECT quota_used FROM enrichers WHERE name = ?1 AND quota_day = ?2";
+    Ok(db.column(sql, &values![enricher.as_str(), day.number()])?.pop().unwrap_or(0))
 }
 
 impl View<'_> {
