@@ -89,7 +89,8 @@ impl Command {
                 say!("{} changed, {} unchanged", counted(counts.changed, "host"), counts.unchanged)
             }
             Self::Blocks { logs, time_zone } => {
-                let mut counter = blocks::Counter::new(time_zone.unwrap_or_default());
+                let configured = settings.enrich.blocks.clone().and_then(|table| Some(table.time_zone?.0));
+                let mut counter = blocks::Counter::new(time_zone.or(configured).unwrap_or_default());
                 let report = |log: &Path, summary| _ = say!("{}: {summary}", printable(&log.to_string_lossy()));
                 run()?.recorded(Enricher::Blocks, |run| counter.count(run, &logs, report))
             }

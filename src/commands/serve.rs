@@ -27,6 +27,7 @@ impl Args {
         // A store that will be refused is refused before anything listens.
         settings.open_store()?;
         let listener = listen(self.listen.as_deref().or(settings.serve.listen.as_deref()).unwrap_or(DEFAULT_LISTEN))?;
+        crate::enrichers::start_schedule(settings)?;
         tracing::info!(address = %listener.local_addr()?, "listening");
         serve(settings, listener, |_| {
             tracing::info!("ready");

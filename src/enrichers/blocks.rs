@@ -115,6 +115,17 @@ impl Counter {
     }
 }
 
+/// The bytes on disk that have yet to be counted.
+pub fn backlog(view: &View, logs: &[PathBuf], store: &Path) -> u64 {
+    let paths = logs.iter().flat_map(|pattern| files::expand(pattern, store).unwrap_or_default());
+    let unread = |Resumed { log, stamp, start, .. }| match start {
+        Start::New => stamp.length,
+        Start::After(_) if !log.is_gzip() => stamp.length.saturating_sub(log.mark().length),
+        Start::After(_) | Start::EarlierCopy => 0,
+    };
+    paths.flat_map(|path| resume(view, &path)).map(unread).sum()
+}
+
 fn resume(view: &View, path: &Path) -> Result<Resumed> {
     let file = File::open(path)?;
     let (stamp, path) = (Stamp::of(&file.metadata()?), fs::canonicalize(path)?.to_string_lossy().into_owned());

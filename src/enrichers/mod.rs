@@ -6,6 +6,7 @@ pub mod dns;
 mod files;
 pub mod network;
 pub mod passive_dns;
+mod schedule;
 pub mod status;
 
 use std::path::PathBuf;
@@ -14,6 +15,7 @@ use anyhow::Result;
 pub use config::EnrichSettings;
 use hostintel_model::printable;
 use hostintel_store::{Enricher, Progress, Store};
+pub use schedule::start_schedule;
 
 use crate::progress::Meter;
 use crate::settings::Settings;
@@ -22,7 +24,7 @@ use crate::settings::Settings;
 pub struct Run {
     store: Store,
     store_path: PathBuf,
-    /// A server has none, and logs instead.
+    /// A server has none.
     meter: Option<Meter>,
     /// Hosts that were changed since the last run was recorded.
     changed: u64,

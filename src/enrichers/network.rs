@@ -122,8 +122,42 @@ pub fn forget(run: &mut Run) -> Result<()> {
     Ok(run.store.set_network_files(&[])?)
 }
 
-pub fn remembered(view: &View) -> Result<Vec<Source>> {
+/// The files that a server uses: those of the configuration, or else those of the last command.
+pub fn followed(configured: &[Source], view: &View) -> Result<Vec<Source>> {
+    if !configured.is_empty() {
+        return Ok(configured.to_vec());
+    }
     Ok(view.network_files()?.iter().flat_map(|file| file.parse()).collect())
+}
+
+/// Describes hosts as they change, and all of them when a file does.
+pub struct Follower {
+    configured: Vec<Source>,
+    /// With its edition's id.
+    loaded: Option<(String, Atlas)>,
+}
+
+impl Follower {
+    pub fn new(configured: Vec<Source>) -> Self {
+        Self { configured, loaded: None }
+    }
+
+    /// Returns whether there was anything to do, or `None` if there are no files.
+    pub fn catch_up(&mut self, run: &mut Run) -> Result<Option<bool>> {
+        let sources = followed(&self.configured, &run.store.view()?)?;
+        if sources.is_empty() {
+            self.loaded = None;
+            return Ok(None);
+        }
+        let edition = Edition::find(&sources, &run.store_path)?;
+        if !run.store.view()?.has_undescribed(&edition.id)? {
+            return Ok(Some(false));
+        }
+        let loaded = self.loaded.take().filter(|(id, _)| *id == edition.id);
+        let atlas = loaded.map_or_else(|| edition.load(), |(_, atlas)| Ok(atlas))?;
+        let (_, atlas) = self.loaded.insert((edition.id.clone(), atlas));
+        describe(run, &edition, atlas).map(|_| Some(true))
+    }
 }
 
 fn describe(run: &mut Run, edition: &Edition, atlas: &mut Atlas) -> Result<ContextCounts> {

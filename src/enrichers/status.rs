@@ -4,6 +4,7 @@ use anyhow::Result;
 use hostintel_store::{Enricher, View};
 use serde_json::{Value, json};
 
+use super::blocks;
 use super::network::{self, Edition};
 use crate::settings::Settings;
 
@@ -24,17 +25,17 @@ pub fn rows(settings: &Settings) -> Result<Vec<Value>> {
     Enricher::ALL.into_iter().map(row).collect()
 }
 
-/// `None` if the enricher has not been set up.
+/// Hosts, or for logs bytes. `None` if the enricher has not been set up.
 fn backlog(enricher: Enricher, settings: &Settings, view: &View) -> Result<Option<u64>> {
     let store = settings.store_path()?;
     Ok(match enricher {
         Enricher::Network => {
-            let sources = network::remembered(view)?;
+            let sources = network::followed(&settings.enrich.network_files(), view)?;
             // A file that has gone shows as the last error.
             let edition = Edition::find(&sources, &store).ok().map(|edition| edition.id);
             (!sources.is_empty()).then(|| view.network_backlog(edition.as_deref())).transpose()?
         }
-        Enricher::Blocks => None,
+        Enricher::Blocks => settings.enrich.blocks.as_ref().map(|table| blocks::backlog(view, &table.logs, &store)),
         Enricher::Dns | Enricher::PassiveDns => view.lookup_backlog(enricher, (settings.clock)())?,
     })
 }

@@ -11,6 +11,7 @@ mod network;
 mod passive_dns;
 mod provider;
 mod resolvers;
+mod schedule;
 mod turns;
 
 use std::io::Write;
