@@ -10,4 +10,6 @@ pub mod import;
 pub mod imports;
 pub mod keys;
 pub mod review;
+pub mod scan;
 pub mod serve;
+pub mod sync;

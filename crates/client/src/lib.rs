@@ -1,0 +1,12 @@
+//! The consumer's side of the API. It knows no store, and reaches a server only over HTTP.
+//!
+//! [`sync`] keeps a file equal to an export. [`scan`] finds listed hosts in DNS query logs.
+//!
+//! This crate is internal: its interface may change in any release.
+
+mod api;
+mod lines;
+pub mod scan;
+pub mod sync;
+
+pub use api::{Api, ApiError, KEY_VARIABLE, Listed, ServerUrl, UrlError, parse_parameters};

@@ -1,0 +1,137 @@
+//! The export formats, and what a line of each may be.
+
+use std::fmt;
+use std::net::IpAddr;
+use std::str::FromStr;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use hostintel_model::{Host, UnknownWord};
+use serde::Deserialize;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    Ndjson,
+    Csv,
+    Domains,
+    Ips,
+    Hosts,
+    Adblock,
+    Rpz,
+    Suricata,
+    Zeek,
+    Stix,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Line {
+    /// One listed host.
+    Entry,
+    /// What a file of the format has exactly one of: a table's header, or a zone's SOA.
+    Header,
+    /// A comment, a directive, an exception, or the wildcard twin of an entry.
+    Other,
+}
+
+impl Format {
+    const ALL: [Self; 10] = {
+        use Format::*;
+        [Ndjson, Csv, Domains, Ips, Hosts, Adblock, Rpz, Suricata, Zeek, Stix]
+    };
+    const NAMES: [&str; 10] =
+        ["ndjson", "csv", "domains", "ips", "hosts", "adblock", "rpz", "suricata", "zeek", "stix"];
+
+    pub fn as_str(self) -> &'static str {
+        Self::NAMES[self as usize]
+    }
+
+    pub(super) fn has_header(self) -> bool {
+        matches!(self, Self::Csv | Self::Zeek | Self::Rpz)
+    }
+
+    /// Whether it leaves out no row, for being a name, an address or too long.
+    pub(super) fn holds_every_row(self) -> bool {
+        matches!(self, Self::Ndjson | Self::Csv | Self::Stix)
+    }
+
+    /// `None` if no export of this format has such a line.
+    pub(super) fn classify(self, line: &str) -> Option<Line> {
+        let entry_if = |is_so: bool| is_so.then_some(Line::Entry);
+        match self {
+            _ if line.is_empty() => Some(Line::Other),
+            Self::Ndjson => entry_if(line.starts_with('{') && serde_json::from_str::<Row>(line).is_ok()),
+            Self::Csv if line.split(',').any(|cell| cell == "seenAt") => Some(Line::Header),
+            Self::Csv => {
+                entry_if(line.contains(',') && line.split(',').any(|cell| is_host(cell.trim_matches(['"', '\'']))))
+            }
+            Self::Domains => entry_if(is_host(line) && !is_address(line)),
+            Self::Ips => entry_if(is_address(line)),
+            Self::Hosts if line.starts_with('#') => Some(Line::Other),
+            Self::Hosts => {
+                entry_if(line.split_once([' ', '\t']).is_some_and(|(to, name)| is_address(to) && is_host(name)))
+            }
+            Self::Adblock => adblock_line(line),
+            Self::Rpz => zone_line(line),
+            Self::Suricata => entry_if(is_address(line) || is_encoded_name(line)),
+            Self::Zeek if line.starts_with("#fields\t") => Some(Line::Header),
+            Self::Zeek => entry_if(line.split_once("\tIntel::").is_some_and(|(host, _)| is_host(host))),
+            Self::Stix => Some(if line.contains(r#""type":"indicator""#) { Line::Entry } else { Line::Other }),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct Row {
+    #[serde(rename = "host")]
+    _host: serde::de::IgnoredAny,
+}
+
+fn is_host(text: &str) -> bool {
+    Host::parse(text).is_ok()
+}
+
+fn is_address(text: &str) -> bool {
+    text.parse::<IpAddr>().is_ok()
+}
+
+fn is_encoded_name(text: &str) -> bool {
+    BASE64_STANDARD.decode(text).is_ok_and(|name| str::from_utf8(&name).is_ok_and(is_host))
+}
+
+fn adblock_line(line: &str) -> Option<Line> {
+    if line.starts_with('!') || line.starts_with("[Adblock") {
+        return Some(Line::Other);
+    }
+    let (rule, kind) = line.strip_prefix("@@").map_or((line, Line::Entry), |rule| (rule, Line::Other));
+    is_host(rule.trim_start_matches('|').trim_end_matches(['^', '|'])).then_some(kind)
+}
+
+/// Nothing else may be in the zone: `$INCLUDE` would read a file, and an address record would redirect a name.
+fn zone_line(line: &str) -> Option<Line> {
+    let mut words = line.split(';').next()?.split_ascii_whitespace();
+    let Some(owner) = words.next() else { return Some(Line::Other) };
+    let kind = words.find(|word| *word != "IN" && word.parse::<u32>().is_err());
+    match (owner, kind, words.next()) {
+        ("$TTL" | "$ORIGIN", _, None) | ("@", Some("NS"), Some(_)) => Some(Line::Other),
+        ("@", Some("SOA"), Some(_)) => Some(Line::Header),
+        (_, Some("CNAME"), Some(action @ ("." | "rpz-passthru."))) => {
+            let name = owner.strip_prefix("*.").unwrap_or(owner);
+            is_host(name).then_some(if name == owner && action == "." { Line::Entry } else { Line::Other })
+        }
+        _ => None,
+    }
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for Format {
+    type Err = UnknownWord;
+
+    fn from_str(text: &str) -> Result<Self, UnknownWord> {
+        let known = Self::ALL.into_iter().find(|format| format.as_str().eq_ignore_ascii_case(text));
+        known.ok_or(UnknownWord { what: "format", expected: &Self::NAMES })
+    }
+}

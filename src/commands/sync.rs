@@ -1,0 +1,99 @@
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use hostintel_client::sync::{Format, ListFile, Outcome, Wanted};
+use hostintel_client::{Api, KEY_VARIABLE, ServerUrl, parse_parameters};
+use hostintel_model::Group;
+
+use crate::cli::usage_error;
+use crate::output::{note, say};
+
+/// Keep a file equal to a server's export; on any failure the old file stays
+#[derive(clap::Args)]
+#[command(after_help = "The key is read from HOSTINTEL_KEY.
+
+Examples:
+  hostintel sync --url https://intel.example --group diresearch --format domains --output blocked.txt
+  hostintel sync --url https://intel.example --group diresearch --format rpz --query 'zone=rpz.example' \
+--output hosts.rpz --on-change 'rndc reload rpz.example'")]
+pub struct Args {
+    #[command(flatten)]
+    server: ServerFlags,
+    /// One of ndjson, csv, domains, ips, hosts, adblock, rpz, suricata, zeek, stix
+    #[arg(long)]
+    format: Format,
+    /// The file to replace
+    #[arg(long, value_name = "FILE")]
+    output: PathBuf,
+    /// The export's window, filters and options, as in a URL
+    #[arg(long, value_name = "a=b&c=d")]
+    query: Vec<String>,
+    /// A shell command to run after the file has changed, and on later runs until it succeeds
+    #[arg(long, value_name = "COMMAND")]
+    on_change: Option<String>,
+    /// Install a list that shrank by more than half, or that the server says is empty
+    #[arg(long)]
+    force: bool,
+}
+
+/// The flags of every command that asks a server instead of opening a store.
+#[derive(clap::Args)]
+pub struct ServerFlags {
+    /// The server's address
+    // Checked later, because clap would repeat a bad value, which may hold the key.
+    #[arg(long)]
+    url: String,
+    /// One of domainintelligence, diresearch, infostealer
+    #[arg(long)]
+    group: Group,
+    /// How long to wait for each answer
+    #[arg(long, value_name = "SECONDS", default_value_t = 300, value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    timeout: u64,
+}
+
+impl ServerFlags {
+    pub fn api(&self) -> Result<Api> {
+        let url: ServerUrl = self.url.parse().map_err(usage_error)?;
+        Ok(Api::new(url, self.group, &std::env::var(KEY_VARIABLE).unwrap_or_default(), self.timeout())?)
+    }
+
+    fn timeout(&self) -> Duration {
+        Duration::from_secs(self.timeout)
+    }
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let parameters: Vec<_> = self.query.iter().flat_map(|query| parse_parameters(query)).collect();
+        if parameters.iter().any(|(name, _)| name == "format") {
+            return Err(usage_error("give the format with --format, not in --query").into());
+        }
+        let (api, name) = (self.server.api()?, self.output.display());
+        let not_updated = || format!("{name} was not updated");
+        let mut file = ListFile::lock(&self.output, self.on_change, self.server.timeout()).with_context(not_updated)?;
+        let outcome = file.update(&api, &Wanted { format: self.format, parameters, force: self.force });
+        if let Ok(outcome) = outcome {
+            // The command must run even if nobody reads this.
+            say!("{name}: {}", describe(outcome)).ok();
+        }
+        // A reload that an earlier run owes does not wait for the server to come back.
+        let ran = file.run_owed_command();
+        if let (Err(_), Err(error)) = (&outcome, &ran) {
+            note!("error: {error}");
+        }
+        outcome.with_context(not_updated)?;
+        Ok(ran?)
+    }
+}
+
+fn describe(outcome: Outcome) -> String {
+    let counted = |entries| format!("{entries} {}", if entries == 1 { "entry" } else { "entries" });
+    match outcome {
+        Outcome::Unchanged { entries } => format!("unchanged, {}", counted(entries)),
+        Outcome::Installed { entries, before: None } => format!("created, {}", counted(entries)),
+        Outcome::Installed { entries, before: Some(before) } => {
+            format!("replaced, {} (was {before})", counted(entries))
+        }
+    }
+}
