@@ -9,7 +9,7 @@ use std::time::UNIX_EPOCH;
 use anyhow::{Context, Result, ensure};
 use foldhash::HashMap;
 use hostintel_enrich::blocks::{Calendar, Log, Mark, Start, Tally, Zone};
-use hostintel_model::{ContextUpdate, Day, Host, Patch, Time};
+use hostintel_model::{ContextUpdate, Patch, Time};
 use hostintel_store::{ContextSpool, LogMark, View};
 
 use super::files::{self, Stamp};
@@ -140,22 +140,9 @@ fn resume(view: &View, path: &Path) -> Result<Resumed> {
 
 /// Spools each block for its host, and returns how many had one.
 fn credit(view: &View, tally: &Tally, spool: &mut ContextSpool) -> Result<u64> {
-    let mut candidates: Vec<Host> = tally.blocks.keys().flat_map(|(blocked, _)| blocked.candidates()).collect();
-    candidates.sort_unstable();
-    candidates.dedup();
-    let listed = view.sighted_among(&candidates)?;
-    let mut by_host: HashMap<Host, Vec<(Day, u64)>> = HashMap::default();
     let mut credited = 0;
-    for ((blocked, day), &count) in &tally.blocks {
-        let Some(host) = blocked.credited(|host| listed.contains(host)) else { continue };
-        let days = by_host.entry(host).or_default();
-        match days.iter_mut().find(|(known, _)| known == day) {
-            Some((_, total)) => *total += count,
-            None => days.push((*day, count)),
-        }
-        credited += count;
-    }
-    for (host, days) in by_host {
+    for (host, days) in tally.credit(|names| view.sighted_among(names))? {
+        credited += days.iter().map(|(_, count)| count).sum::<u64>();
         spool.push(&ContextUpdate { blocks: Patch::Set(days), ..ContextUpdate::new(host) })?;
     }
     Ok(credited)
@@ -165,7 +152,7 @@ impl Summary {
     fn add(&mut self, tally: &Tally, credited: u64) {
         self.lines += tally.lines;
         self.blocks += credited;
-        self.unlisted += tally.blocks.values().sum::<u64>() - credited;
+        self.unlisted += tally.total() - credited;
         self.out_of_range += tally.out_of_range;
         self.undated += tally.undated;
     }

@@ -26,7 +26,7 @@ pub struct Run {
     store_path: PathBuf,
     /// A server has none.
     meter: Option<Meter>,
-    /// Hosts that were changed since the last run was recorded.
+    /// Changes of context since the last run was recorded.
     changed: u64,
 }
 

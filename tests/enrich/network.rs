@@ -140,6 +140,7 @@ fn a_bad_file_is_named_and_changes_nothing() {
         ([&[0x7f; 64], &sound[64..]].concat(), "damaged MaxMind DB file"),
         (database(4, &[("192.0.2.0/24", json!({"is_anonymous": true}))]), "neither countries nor AS numbers"),
         (format!("{TABLE}192.0.2.0\t192.0.2.9\t645").into(), "line 4"),
+        (TABLE.replace('\n', "\r").into(), "carriage return"),
         (gzip(TABLE)[..40].to_vec(), "gzip"),
         (b"192.0.2.0/24\n".to_vec(), "cdn=FILE"),
         (b"<html>Sign in</html>".to_vec(), "it is not a MaxMind DB file, an iptoasn table"),

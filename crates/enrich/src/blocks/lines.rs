@@ -7,6 +7,7 @@ use hostintel_model::Host;
 use serde::Deserialize;
 
 use super::Blocked;
+use crate::names::name_and_ancestors;
 
 /// What shows that a line which is no block still comes from a resolver.
 const SIGNATURES: [&str; 10] = [
@@ -170,7 +171,7 @@ fn name_rule(trigger: &str) -> Option<Blocked> {
 
 /// A client may ask for labels that no host can have. The rule that matched is for a name above those.
 fn query_of(name: &str) -> Option<Blocked> {
-    let host = crate::names::name_and_ancestors(name).find_map(|name| Host::parse(name).ok())?;
+    let host = name_and_ancestors(name).find_map(|name| Host::parse(name).ok())?;
     host.address().is_none().then_some(Blocked::Query(host))
 }
 

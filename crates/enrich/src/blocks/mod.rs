@@ -7,12 +7,10 @@ mod log;
 use std::io;
 
 pub use calendar::{Calendar, Zone};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use hostintel_model::{Day, Host};
 use lines::Line;
 pub use log::{Log, Mark, Start};
-
-use crate::names::name_and_ancestors;
 
 /// Hosts times days that are counted before they are handed over. It bounds memory, whatever the log's size.
 const MAX_COUNTERS: usize = 100_000;
@@ -31,40 +29,64 @@ pub enum LogError {
 
 /// What a line says was blocked.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub enum Blocked {
+enum Blocked {
     /// The host of the rule that matched.
     Rule(Host),
     /// The name that was asked for, which a wildcard rule for a name above it may have matched.
     Query(Host),
 }
 
-impl Blocked {
-    /// The hosts that the store must be asked about for [`Self::credited`], nearest first.
-    pub fn candidates(&self) -> impl Iterator<Item = Host> {
-        let name = match self {
-            Self::Query(name) => name.as_str(),
-            Self::Rule(_) => "",
-        };
-        name_and_ancestors(name).filter_map(|name| Host::parse(name).ok())
-    }
-
-    /// Whose block it is. A query beneath no listed host is nobody's: clients choose such names without limit.
-    pub fn credited(&self, is_listed: impl Fn(&Host) -> bool) -> Option<Host> {
-        match self {
-            Self::Rule(host) => Some(host.clone()),
-            Self::Query(_) => self.candidates().find(is_listed),
-        }
-    }
-}
-
 /// What a stretch of a log holds.
 #[derive(Debug, Default)]
 pub struct Tally {
-    pub blocks: HashMap<(Blocked, Day), u64>,
+    blocks: HashMap<(Blocked, Day), u64>,
     pub lines: u64,
     /// Blocks before the days that count, or more than a day ahead.
     pub out_of_range: u64,
     pub undated: u64,
+}
+
+/// Blocks by host and day.
+pub type Credits = HashMap<Host, Vec<(Day, u64)>>;
+
+impl Tally {
+    pub fn total(&self) -> u64 {
+        self.blocks.values().sum()
+    }
+
+    /// Gives each block to its rule's host, or to the nearest listed host at or above the name that was asked for. A
+    /// query beneath no listed host is nobody's, since clients choose such names without limit.
+    pub fn credit<E>(&self, mut listed_among: impl FnMut(&[Host]) -> Result<HashSet<Host>, E>) -> Result<Credits, E> {
+        let (mut credits, mut queries) = (Credits::default(), Vec::new());
+        let mut add = |host: Host, day: Day, count: u64| {
+            let days = credits.entry(host).or_default();
+            match days.iter_mut().find(|(known, _)| *known == day) {
+                Some((_, total)) => *total += count,
+                None => days.push((day, count)),
+            }
+        };
+        for ((blocked, day), &count) in &self.blocks {
+            match blocked {
+                Blocked::Rule(host) => add(host.clone(), *day, count),
+                Blocked::Query(name) => queries.push((name.clone(), *day, count)),
+            }
+        }
+        // One label up in each round, so that names of many labels cost no more memory than others.
+        while !queries.is_empty() {
+            let mut names: Vec<Host> = queries.iter().map(|(name, ..)| name.clone()).collect();
+            names.sort_unstable();
+            names.dedup();
+            let listed = listed_among(&names)?;
+            for (name, day, count) in std::mem::take(&mut queries) {
+                if listed.contains(&name) {
+                    add(name, day, count);
+                } else if let Some(parent) = name.as_str().split_once('.').and_then(|(_, parent)| parent.parse().ok()) {
+                    queries.push((parent, day, count));
+                }
+            }
+        }
+        Ok(credits)
+    }
 }
 
 impl From<io::Error> for LogError {

@@ -40,6 +40,9 @@ impl Table {
                 return Err(bad("its two addresses are not a range"));
             }
             let rest = cells.next().unwrap_or_default();
+            if rest.trim_end().contains('\r') {
+                return Err(bad("it runs on past a carriage return; end each line with a line feed"));
+            }
             let placement = *numbers.entry(rest).or_insert(placements.len());
             if placement == placements.len() {
                 placements.push(read_placement(rest).ok_or(bad("it lacks an AS number, a country and a name"))?);

@@ -109,7 +109,7 @@ impl Client {
             return Err(SetupError::Key);
         }
         // It fails only if a provider is installed already.
-        #[allow(deprecated, reason = "ring has no post-quantum key exchange, but needs only a C compiler")]
+        #[expect(deprecated, reason = "ring has no post-quantum key exchange, but needs only a C compiler")]
         rustls::crypto::ring::default_provider().install_default().ok();
         let mut http = blocking::Client::builder()
             .user_agent(concat!("hostintel/", env!("CARGO_PKG_VERSION")))

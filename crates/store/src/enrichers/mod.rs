@@ -62,7 +62,7 @@ impl Store {
             tx.execute(sql, &values![name, self.now()])?;
         }
         if changed > 0 {
-            self.audit(&tx, &format!("enrich {name}"), "", &format!("{changed} hosts changed"))?;
+            self.audit(&tx, &format!("enrich {name}"), "", &format!("{changed} changes of context"))?;
         }
         tx.commit()
     }
