@@ -59,10 +59,9 @@ impl Format {
         match self {
             _ if line.is_empty() => Some(Line::Other),
             Self::Ndjson => entry_if(line.starts_with('{') && serde_json::from_str::<Row>(line).is_ok()),
-            Self::Csv if line.split(',').any(|cell| cell == "seenAt") => Some(Line::Header),
-            Self::Csv => {
-                entry_if(line.contains(',') && line.split(',').any(|cell| is_host(cell.trim_matches(['"', '\'']))))
-            }
+            Self::Csv if line.starts_with("host,") => Some(Line::Header),
+            // An apostrophe keeps `-a.example` from being a formula.
+            Self::Csv => entry_if(line.split_once(',').is_some_and(|(host, _)| is_host(host.trim_start_matches('\'')))),
             Self::Domains => entry_if(is_host(line) && !is_address(line)),
             Self::Ips => entry_if(is_address(line)),
             Self::Hosts if line.starts_with('#') => Some(Line::Other),

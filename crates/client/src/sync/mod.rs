@@ -1,7 +1,7 @@
 //! Keeps a file equal to an export.
 //!
 //! ```text
-//! lock ─► download to a draft ─► survey ─► note that the command is owed ─► rename ─► command ─► note that it ran
+//! lock ─► download a draft ─► survey ─► note the command as owed ─► rename ─► command ─► note that it ran
 //! ```
 //!
 //! A crash at any step leaves the old list or the new one, and at worst makes the next run reload once more.
@@ -15,7 +15,7 @@ mod unix;
 
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use sha2::{Digest, Sha256};
@@ -37,6 +37,10 @@ pub enum SyncError {
     Api(#[from] ApiError),
     #[error(transparent)]
     File(#[from] io::Error),
+    #[error("cannot open {}: {}", .0.display(), .1)]
+    Lock(PathBuf, io::Error),
+    #[error("its owner and mode cannot be kept: {0}")]
+    Access(io::Error),
     #[error("another sync of this file has not ended")]
     Busy,
     #[error("the answer is not a list in the {0} format: {1}")]
@@ -81,7 +85,8 @@ impl ListFile {
     /// `timeout` limits the wait for another run, and the command.
     pub fn lock(path: &Path, on_change: Option<String>, timeout: Duration) -> Result<Self, SyncError> {
         let target = Target::find(path)?;
-        let memo = LockedMemo::open(&target.memo_path(), timeout)?.ok_or(SyncError::Busy)?;
+        let locked = LockedMemo::open(&target.memo_path(), timeout);
+        let memo = locked.map_err(|error| SyncError::Lock(target.memo_path(), error))?.ok_or(SyncError::Busy)?;
         Ok(Self { target, memo, on_change, timeout })
     }
 
@@ -109,8 +114,11 @@ impl ListFile {
             check_size(before.unwrap_or(0), new.entries)?;
         }
 
+        let access = old_file.map(|file| file.metadata()).transpose()?;
+        unix::inherit_access(draft.as_file(), access.as_ref()).map_err(SyncError::Access)?;
+        draft.as_file().sync_all()?;
         self.memo.set(Memo { owes_command: memo.owes_command || self.on_change.is_some(), ..memo })?;
-        self.target.replace(draft, old_file.map(|file| file.metadata()).transpose()?.as_ref())?;
+        self.target.replace(draft)?;
         Ok(Outcome::Installed { entries: new.entries, before })
     }
 

@@ -50,13 +50,11 @@ impl Survey {
     fn of_lines(input: impl Read, format: Format) -> io::Result<Self> {
         let (mut lines, mut hasher) = (Lines::new(input, LONGEST_LINE), Sha256::new());
         let (mut number, mut entries, mut flaw) = (0, 0, None);
-        let (mut awaits_header, mut is_in_cell) = (format.has_header(), false);
+        let mut awaits_header = format.has_header();
         while let Some(bytes) = lines.next_line()? {
             number += 1;
             let text = str::from_utf8(bytes).map(str::trim_end).ok();
-            let line = if is_in_cell { Some(Line::Other) } else { text.and_then(|text| format.classify(text)) };
-            // A quoted cell may span lines.
-            is_in_cell ^= format == Format::Csv && bytes.iter().filter(|&&byte| byte == b'"').count() % 2 == 1;
+            let line = text.and_then(|text| format.classify(text));
             match text {
                 Some(soa) if format == Format::Rpz && line == Some(Line::Header) => hasher.update(without_serial(soa)),
                 _ => hasher.update(bytes),
@@ -74,7 +72,7 @@ impl Survey {
             awaits_header &= line != Some(Line::Header);
             flaw = flaw.or(problem);
         }
-        let flaw = flaw.or(awaits_header.then_some(Flaw::NoHeader)).or(is_in_cell.then_some(Flaw::Unended));
+        let flaw = flaw.or(awaits_header.then_some(Flaw::NoHeader));
         Ok(Self { entries, fingerprint: hex(hasher), flaw })
     }
 }
@@ -123,7 +121,7 @@ mod tests {
             (Format::Rpz, zone.as_str()),
             (Format::Adblock, "! a note\n||a.example^\n@@||b.a.example^\n"),
             (Format::Hosts, "# a note\n\n0.0.0.0 a.example\n"),
-            (Format::Csv, "host,seenAt,asOrg\r\na.example,2026-12-01,\"Net \"\"A\"\"\r\nb.example,c\"\r\n"),
+            (Format::Csv, "host,asOrg\r\n'-a.example,\"Net,host,\"\r\n"),
             (Format::Zeek, "#fields\tindicator\tindicator_type\n192.0.2.7\tIntel::ADDR\n"),
             (Format::Suricata, "YS5leGFtcGxl\n"),
             (Format::Stix, "{\"type\":\"bundle\",\"objects\":[\n{\"type\":\"indicator\"}\n]}"),
@@ -143,7 +141,7 @@ mod tests {
             (Format::Ips, "192.0.2.7 }; flush ruleset\n".to_owned(), Flaw::ForeignLine(1)),
             (Format::Hosts, "a.example\n".to_owned(), Flaw::ForeignLine(1)),
             (Format::Ndjson, "{\"error\":{}}\n".to_owned(), Flaw::ForeignLine(1)),
-            (Format::Csv, "host,seenAt\na.example,\"cut\n".to_owned(), Flaw::Unended),
+            (Format::Csv, "a.example,c2\n".to_owned(), Flaw::NoHeader),
             (Format::Zeek, String::new(), Flaw::NoHeader),
             (Format::Rpz, "a.example CNAME .\n".to_owned(), Flaw::NoHeader),
             (Format::Rpz, format!("{SOA}$INCLUDE other.zone\n"), Flaw::ForeignLine(4)),

@@ -1,7 +1,7 @@
 //! The file that a list is installed in, and its replacement by rename.
 
 use std::ffi::OsString;
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
@@ -48,10 +48,7 @@ impl Target {
         tempfile::Builder::new().prefix(&name).rand_bytes(0).tempfile_in(&self.folder)
     }
 
-    pub fn replace(&self, draft: NamedTempFile, old: Option<&Metadata>) -> io::Result<()> {
-        unix::inherit_access(draft.as_file(), old)
-            .map_err(|error| io::Error::other(format!("its owner and mode cannot be kept: {error}")))?;
-        draft.as_file().sync_all()?;
+    pub fn replace(&self, draft: NamedTempFile) -> io::Result<()> {
         draft.persist(self.folder.join(&self.name))?;
         unix::sync_folder(&self.folder)
     }

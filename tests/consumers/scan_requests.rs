@@ -1,0 +1,66 @@
+//! What `scan` sends, and what it makes of a server that misbehaves.
+
+use std::fs::File;
+
+use serde_json::{Value, json};
+
+use crate::common::{assert_has, finish};
+use crate::mock::{Answer, Request, Server};
+use crate::{KEY, client_of};
+
+fn names(request: &Request) -> Vec<String> {
+    serde_json::from_value(serde_json::from_str::<Value>(&request.body).unwrap()["hosts"].take()).unwrap()
+}
+
+fn asked(name: &str) -> String {
+    format!("Mar  1 10:00:00 dnsmasq[7]: query[A] {name} from 192.0.2.1\n")
+}
+
+#[test]
+fn sends_each_name_once_and_no_address() {
+    let server = Server::new(|request| {
+        let verdict = |name: String| match name.as_str() {
+            "c2.example" => json!({ "input": name, "found": true, "row": { "host": name } }),
+            _ => json!({ "input": name, "found": false }),
+        };
+        Answer::json(json!({ "results": names(request).into_iter().map(verdict).collect::<Vec<_>>() }))
+    });
+    let product = client_of(&server);
+    let mut expected: Vec<String> = (0..25_000).map(|n| format!("h{n}.example")).collect();
+    expected.insert(0, "c2.example".to_owned());
+    let log: String = expected.iter().map(|name| asked(name)).collect();
+    let addresses = ["1.2.0.192.in-addr.arpa", "1.0.8.b.d.0.1.0.0.2.IP6.ARPA", "192.0.2.1", "printer"].map(asked);
+    product
+        .write("log", [&log, &addresses.concat(), &log.replace(".example", ".EXAMPLE")].map(String::as_str).concat());
+
+    let ran =
+        finish(product.command(&product.asking("scan", "- --json")).stdin(File::open(product.path("log")).unwrap()));
+    assert_eq!(serde_json::from_str::<Value>(&ran.stdout).unwrap()[0]["queries"], 2, "{ran:?}");
+    let requests = server.take_requests();
+    let mut sent: Vec<String> = requests.iter().flat_map(names).collect();
+    sent.sort();
+    expected.sort();
+    assert!(sent == expected && requests.len() > 1);
+    assert!(!format!("{requests:?}").contains("192.0.2") && !product.path("store.db").exists());
+}
+
+#[test]
+fn a_failed_match_never_looks_like_a_clean_log() {
+    let server = Server::always(Answer::nothing());
+    let product = client_of(&server);
+    product.write("log", asked("c2.example"));
+    let cases = [
+        (Answer::new(500, json!({ "error": { "message": KEY } }).to_string()), "500 Internal Server Error: ***"),
+        (Answer::ok("{\"results\":[").claiming(Some(100)), "cut off"),
+        (Answer::ok("Please sign in"), "no results"),
+        (Answer::json(json!({ "results": [] })), "not those"),
+        (Answer::json(json!({ "results": [{ "input": "other.example", "found": false }] })), "not those"),
+        (Answer::json(json!({ "results": [{ "input": "c2.example", "found": true }] })), "not those"),
+    ];
+    for (answer, reason) in cases {
+        server.answer(answer);
+        let ran = product.try_run(&product.asking("scan", "log --json"));
+        assert_eq!((ran.status, ran.stdout.as_str()), (1, ""));
+        assert_has(&ran.stderr, reason);
+    }
+}
