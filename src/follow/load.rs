@@ -1,9 +1,9 @@
 //! Carries what the store's log names into the index.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use hostintel_index::{Editor, Snapshot, Version};
-use hostintel_model::{FeedPolicy, Groups, Host};
-use hostintel_store::{Change, FeedId, Position, Result, Scope, View};
+use hostintel_model::Host;
+use hostintel_store::{Change, Position, Result, Scope, View};
 
 /// A snapshot, and where in the store's log it stands.
 #[derive(Clone)]
@@ -30,8 +30,9 @@ impl Loaded {
         set_keys(&mut editor, view)?;
         editor.set_guard(view.guard()?);
         editor.set_catalogue(view.catalogue()?);
-        set_sightings(&mut editor, view, Scope::All)?;
-        view.each_context(Scope::All, |host, context| editor.set_context(host, context))?;
+        let horizon = view.horizon()?;
+        editor.extend_log(view.log_from(0, horizon)?, horizon);
+        set_data(&mut editor, view, Scope::All, 0, horizon)?;
         for record in view.reviews()? {
             editor.set_review(record.host, Some(record.review));
         }
@@ -52,7 +53,7 @@ impl Loaded {
         }
         let Some(changes) = view.changes_since(self.controls)? else { return Ok(Controls::Diverged) };
         let mut editor = self.snapshot.edit();
-        self.set_controls(&mut editor, view, &changes)?;
+        self.set_controls(&mut editor, view, &changes, 0)?;
         let is_whole = !self.is_behind() && changes.iter().all(is_control);
         Ok(Controls::Changed(Self::finish(editor, if is_whole { position } else { self.data }, position).into()))
     }
@@ -64,21 +65,21 @@ impl Loaded {
             return Self::all(view);
         };
         let mut editor = self.snapshot.edit();
-        self.set_controls(&mut editor, view, &new_controls)?;
+        let horizon = view.horizon()?;
+        self.set_controls(&mut editor, view, &new_controls, horizon)?;
         if changes.contains(&Change::Families) {
             let catalogue = view.catalogue()?;
             let affected = self.snapshot.hosts_affected_by(&catalogue);
             editor.set_catalogue(catalogue);
-            set_sightings(&mut editor, view, Scope::Hosts(&affected))?;
+            set_sightings(&mut editor, view, Scope::Hosts(&affected), horizon)?;
         }
-        let changed = Scope::ChangedSince(self.data.serial);
-        set_sightings(&mut editor, view, changed)?;
-        view.each_context(changed, |host, context| editor.set_context(host, context))?;
+        set_data(&mut editor, view, Scope::ChangedSince(self.data.serial), self.data.serial, horizon)?;
         let position = view.position()?;
         Ok(Self::finish(editor, position, position))
     }
 
-    fn set_controls(&self, editor: &mut Editor, view: &View, changes: &[Change]) -> Result<()> {
+    fn set_controls(&self, editor: &mut Editor, view: &View, changes: &[Change], horizon: u64) -> Result<()> {
+        editor.extend_log(view.log_from(self.controls.serial + 1, horizon)?, horizon);
         let (mut reviewed, mut lists) = (HashSet::<&Host>::default(), HashSet::<&str>::default());
         for change in changes {
             match change {
@@ -115,13 +116,20 @@ fn set_keys(editor: &mut Editor, view: &View) -> Result<()> {
     Ok(())
 }
 
-fn set_sightings(editor: &mut Editor, view: &View, scope: Scope) -> Result<()> {
-    let policies: HashMap<FeedId, FeedPolicy> =
-        view.feeds()?.iter().map(|feed| (feed.id, feed.settings.policy)).collect();
-    view.each_history(scope, |host, history| {
-        let sightings = history.standing().map(|fact| {
-            (&fact.sighting, policies.get(&fact.feed).map_or(Groups::NONE, |policy| policy.audience(fact.marks)))
-        });
-        editor.set_sightings(host, sightings);
+/// `after` is the serial up to which the snapshot has the scope's changes already.
+fn set_data(editor: &mut Editor, view: &View, scope: Scope, after: u64, horizon: u64) -> Result<()> {
+    set_sightings(editor, view, scope, horizon)?;
+    view.each_context(scope, |host, context| editor.set_context(host, context))?;
+    view.each_context_change(after.max(horizon), |host, serial| editor.note_context_change(&host, serial))
+}
+
+fn set_sightings(editor: &mut Editor, view: &View, scope: Scope, horizon: u64) -> Result<()> {
+    view.each_story(scope, horizon, |host, story| {
+        if story.is_reported() {
+            editor.set_sightings(host.clone(), story.now());
+            for serial in story.turning_points().into_iter().rev() {
+                editor.add_era(host.clone(), serial, story.before(serial));
+            }
+        }
     })
 }

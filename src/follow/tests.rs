@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use hostintel_index::Question;
 use hostintel_model::{
     Decision, FeedType, Grant, Group, Groups, KeyHash, Label, Marks, Report, Review, Sighting, SourceKind, Time, Window,
 };
@@ -36,7 +37,7 @@ fn import(store: &mut Store, hosts: &[&str]) {
 fn summary(Loaded { snapshot, .. }: &Loaded) -> String {
     let today = Time::saturating(NOW).day();
     let mut summary = format!("{} {}", snapshot.version(), snapshot.grant(&KEY).is_some());
-    let selection = snapshot.select(Group::DiResearch, &Window::default_on(today), None, 0, 100);
+    let selection = snapshot.select_all(&Question::all(Group::DiResearch, Window::default_on(today)));
     snapshot.each_row(&selection, today, |row| summary += &format!(" {}", row.host));
     summary
 }

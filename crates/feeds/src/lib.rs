@@ -44,7 +44,9 @@ pub use formats::misp_feed::{ManifestEntry, read_manifest};
 pub use input::{Visit, unpack, unpack_seekable};
 pub use ledger::{Rejection, Sink, Tally};
 pub use options::{Defaults, ReadOptions};
-pub use reference::{CatalogueFile, GuardList, ListError, PublishedRange, read_catalogue, read_guard_list, read_ranges};
+pub use reference::{
+    CatalogueFile, GuardList, ListError, PublishedRange, read_catalogue, read_guard_list, read_ranges,
+};
 
 use crate::detect::Shape;
 use crate::driver::Driver;

@@ -39,6 +39,8 @@ pub(crate) struct Point {
     pub traits: Traits,
     pub sha256: Option<Sha256>,
     pub time: u32,
+    /// Of the write that brought it.
+    pub serial: u32,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -48,10 +50,12 @@ pub(crate) struct Series<'a> {
     pub hash_words: &'a [u32],
     /// Distinct, ascending and never empty.
     pub times: &'a [u32],
+    /// Of the writes that brought them.
+    pub serials: &'a [u32],
 }
 
 /// All the series of a host in one allocation, ordered as `ports` is: by port, family name and hash.
-/// Each is a header (flags and port, family, number of times), the hash if there is one, and the times.
+/// Each is a header (flags and port, family, number of times), the hash if there is one, the times and the serials.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct Activity(Arc<[u32]>);
 
@@ -63,16 +67,17 @@ impl Activity {
                 (a, b) if a == b => std::cmp::Ordering::Equal,
                 (a, b) => families.name(a).cmp(families.name(b)),
             };
-            let by_rest = || (&a.sha256, a.traits, a.time).cmp(&(&b.sha256, b.traits, b.time));
+            let by_rest = || (&a.sha256, a.traits, a.time, a.serial).cmp(&(&b.sha256, b.traits, b.time, b.serial));
             a.traits.port.cmp(&b.traits.port).then_with(by_name).then_with(by_rest)
         });
-        points.dedup();
+        points.dedup_by(|a, b| (a.time, a.traits, &a.sha256) == (b.time, b.traits, &b.sha256));
         words.clear();
         for series in points.chunk_by(|a, b| a.traits == b.traits && a.sha256 == b.sha256) {
             let Point { traits, sha256, .. } = series[0];
             words.extend([traits.flags(sha256.is_some()), traits.family, series.len() as u32]);
             words.extend(sha256.iter().flat_map(|hash| hash.0.as_chunks().0).map(|&word| u32::from_ne_bytes(word)));
             words.extend(series.iter().map(|point| point.time));
+            words.extend(series.iter().map(|point| point.serial));
         }
         Self(words.as_slice().into())
     }
@@ -83,17 +88,28 @@ impl Activity {
             let &[flags, family, count] = rest.split_off(..HEADER_WORDS)? else { return None };
             let (traits, has_hash) = Traits::from_flags(flags, family)?;
             let hash_words = rest.split_off(..if has_hash { HASH_WORDS } else { 0 })?;
-            Some(Series { traits, hash_words, times: rest.split_off(..count as usize)? })
+            let (times, serials) = (rest.split_off(..count as usize)?, rest.split_off(..count as usize)?);
+            Some(Series { traits, hash_words, times, serials })
         })
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+    /// Less the sightings that arrived after a serial.
+    pub fn as_of(&self, serial: u64) -> Self {
+        let mut words = Vec::new();
+        for series in self.series() {
+            let arrived = || series.times.iter().zip(series.serials).filter(|&(_, &since)| u64::from(since) <= serial);
+            if let count @ 1.. = arrived().count() {
+                words.extend([series.traits.flags(!series.hash_words.is_empty()), series.traits.family, count as u32]);
+                words.extend(series.hash_words);
+                words.extend(arrived().map(|(time, _)| time).chain(arrived().map(|(_, since)| since)));
+            }
+        }
+        Self(words.into())
     }
 
     /// An upper bound on the number of series.
     pub fn weight(&self) -> usize {
-        self.0.len() / (HEADER_WORDS + 1)
+        self.0.len() / (HEADER_WORDS + 2)
     }
 }
 
@@ -120,7 +136,7 @@ impl Traits {
     }
 }
 
-impl Series<'_> {
+impl<'a> Series<'a> {
     pub fn sha256(&self) -> Option<Sha256> {
         let words: &[u32; HASH_WORDS] = self.hash_words.try_into().ok()?;
         words.map(u32::to_ne_bytes).as_flattened().try_into().ok().map(Sha256)
@@ -132,6 +148,11 @@ impl Series<'_> {
 
     pub fn last(&self) -> u32 {
         self.times[self.times.len() - 1]
+    }
+
+    pub fn times_in(&self, window: &Range<u32>) -> &'a [u32] {
+        let place = |edge| self.times.partition_point(|&time| time < edge);
+        &self.times[place(window.start)..place(window.end)]
     }
 
     pub fn latest_in(&self, window: &Range<u32>) -> Option<u32> {

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use hostintel_model::{
-    Catalogue, Context, Family, Grant, Group, Groups, Guard, Host, KeyHash, Label, Port, Review, Sighting, SourceKind,
+    Catalogue, Context, Evidence, Family, Grant, Group, Groups, Guard, Host, KeyHash, Label, LogEntry, Port, Review,
+    Sighting, SourceKind,
 };
 
 use crate::activity::{Activity, Point, Traits, groups_that_see};
 use crate::families::{FamilyId, NO_FAMILY};
-use crate::hosts::{HostId, HostRecord};
+use crate::hosts::{Era, HostId, HostRecord};
 use crate::timeline::Entry;
 use crate::{Snapshot, Version};
 
@@ -44,12 +45,7 @@ impl<'a> Editor<'a> {
     }
 
     pub fn set_guard(&mut self, guard: Guard) {
-        let (change, hosts) = (self.next.guard.difference(&guard), &self.next.hosts);
-        let candidates: Vec<HostId> = match change.named_hosts() {
-            Some(names) => names.iter().filter_map(|name| hosts.find(name)).collect(),
-            None => hosts.iter().filter(|(_, host)| change.affects(&host.name)).map(|(id, _)| id).collect(),
-        };
-        for id in candidates {
+        for id in self.next.hosts_affected(&self.next.guard.difference(&guard)) {
             let host = self.next.hosts.get_mut(id);
             host.is_guarded = guard.hold(&host.name).is_some();
             self.touched.push(id);
@@ -74,24 +70,51 @@ impl<'a> Editor<'a> {
         self.next.hosts.get_mut(id).context = (context != Context::default()).then(|| Arc::new(context));
     }
 
-    /// Replaces all of a host's sightings. Each comes with the groups from which its feed does not hide it.
-    pub fn set_sightings<'s>(&mut self, host: Host, sightings: impl IntoIterator<Item = (&'s Sighting, Groups)>) {
-        self.points.clear();
-        for (sighting, audience) in sightings.into_iter().filter(|&(_, audience)| audience != Groups::NONE) {
-            self.add_points(sighting, audience);
+    /// Notes the serial of a write to a host's context.
+    pub fn note_context_change(&mut self, host: &Host, serial: u64) {
+        if let Some(id) = self.next.hosts.find(host.as_str()) {
+            let noted = &mut self.next.hosts.get_mut(id).context_serial;
+            *noted = short(serial).max(*noted);
         }
-        let activity = Activity::new(&mut self.points, &self.next.families, &mut self.words);
-        let id = match self.next.hosts.find(&host) {
-            Some(id) if self.next.hosts.get(id).activity == activity => return,
-            Some(id) => id,
-            None if activity.is_empty() => return,
-            None => self.add_host(host),
-        };
-        self.next.hosts.get_mut(id).activity = activity;
-        self.touched.push(id);
     }
 
-    fn add_points(&mut self, sighting: &Sighting, audience: Groups) {
+    /// Adds the writes that follow those that the snapshot has. No era before `horizon` is given from now on.
+    pub fn extend_log(&mut self, writes: Vec<LogEntry>, horizon: u64) {
+        writes.into_iter().for_each(|write| self.next.log.push(write));
+        self.next.horizon = horizon.max(self.next.horizon);
+    }
+
+    /// Replaces all of a host's sightings, and forgets its eras.
+    pub fn set_sightings<'s>(&mut self, host: Host, sightings: impl IntoIterator<Item = Evidence<'s>>) {
+        let (activity, id) = (self.activity(sightings), self.id_of(host));
+        let host = self.next.hosts.get_mut(id);
+        if host.activity != activity {
+            host.activity = activity;
+            self.touched.push(id);
+        }
+        host.activity_serial = self.points.iter().map(|point| point.serial).max().unwrap_or(0);
+        (host.eras, host.is_reported) = (None, true);
+    }
+
+    /// Gives the sightings that a host had just before the write with serial `until`, if that write did more than add
+    /// some. Eras go in after the host's sightings, newest first.
+    pub fn add_era<'s>(&mut self, host: Host, until: u64, sightings: impl IntoIterator<Item = Evidence<'s>>) {
+        let (activity, id) = (self.activity(sightings), self.id_of(host));
+        let host = self.next.hosts.get_mut(id);
+        let following = host.eras.as_ref().and_then(|eras| eras.last()).map_or(&host.activity, |era| &era.activity);
+        if following.as_of(until - 1) != activity {
+            Arc::make_mut(host.eras.get_or_insert_default()).push(Era { until: short(until), activity });
+            host.activity_serial = host.activity_serial.max(short(until));
+        }
+    }
+
+    fn activity<'s>(&mut self, sightings: impl IntoIterator<Item = Evidence<'s>>) -> Activity {
+        self.points.clear();
+        sightings.into_iter().filter(|seen| seen.audience != Groups::NONE).for_each(|seen| self.add_points(seen));
+        Activity::new(&mut self.points, &self.next.families, &mut self.words)
+    }
+
+    fn add_points(&mut self, Evidence { sighting, audience, since }: Evidence) {
         let Sighting { time, source, feed_type, ref label, port, sha256 } = *sighting;
         let families = match self.labels.get(label) {
             Some(families) => families,
@@ -107,22 +130,14 @@ impl<'a> Editor<'a> {
                 is_sandbox_history: source == SourceKind::MalwareSample && audience.contains(Group::Infostealer),
                 is_tagged: matches!(label, Label::Tags(_)),
             };
-            Point { traits, sha256, time: time.unix() }
+            Point { traits, sha256, time: time.unix(), serial: short(since) }
         }));
     }
 
-    fn id_of(&mut self, host: Host) -> HostId {
-        self.next.hosts.find(&host).unwrap_or_else(|| self.add_host(host))
-    }
-
-    fn add_host(&mut self, name: Host) -> HostId {
-        let is_guarded = self.next.guard.hold(&name).is_some();
-        self.next.hosts.push(HostRecord {
-            name,
-            activity: Activity::default(),
-            context: None,
-            review: None,
-            is_guarded,
+    fn id_of(&mut self, name: Host) -> HostId {
+        self.next.hosts.find(name.as_str()).unwrap_or_else(|| {
+            let is_guarded = self.next.guard.hold(&name).is_some();
+            self.next.hosts.push(HostRecord::new(name, is_guarded))
         })
     }
 
@@ -145,6 +160,11 @@ impl<'a> Editor<'a> {
         }
         Snapshot { version, ..next }
     }
+}
+
+/// A serial in the four bytes that each sighting has for it. A write a second would take over a century to pass them.
+fn short(serial: u64) -> u32 {
+    serial.try_into().unwrap_or(u32::MAX)
 }
 
 fn resolve(snapshot: &mut Snapshot, label: &Label) -> Vec<(FamilyId, bool)> {

@@ -153,6 +153,6 @@ fn is_same_slot(a: &Series, b: &Series) -> bool {
     a.traits.port == b.traits.port && a.traits.family == b.traits.family && a.hash_words == b.hash_words
 }
 
-fn time(seconds: u32) -> Time {
+pub(crate) fn time(seconds: u32) -> Time {
     Time::saturating(seconds.into())
 }

@@ -1,15 +1,15 @@
 use std::fmt;
-use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
-use hostintel_model::{Catalogue, Day, Grant, Group, Guard, Host, KeyHash, Time, Window};
+use hostintel_model::{Catalogue, Grant, Group, Guard, Host, KeyHash, LogEntry, RuleChange, Time};
 
+use crate::Editor;
 use crate::families::{FamilyId, FamilyTable};
 use crate::hosts::{HostId, HostTable};
-use crate::row::RowBuilder;
+use crate::row::time;
+use crate::shared_vec::SharedVec;
 use crate::timeline::Timeline;
-use crate::{Editor, Row};
 
 /// Which of the store's writes a snapshot holds.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -40,34 +40,17 @@ pub struct Snapshot {
     pub(crate) catalogue: Arc<Catalogue>,
     pub(crate) guard: Guard,
     pub(crate) keys: Arc<HashMap<KeyHash, Grant>>,
+    /// Every write, by serial.
+    pub(crate) log: SharedVec<LogEntry>,
+    /// The earliest serial whose state can be worked out.
+    pub(crate) horizon: u64,
 }
 
 impl Default for Snapshot {
     fn default() -> Self {
         let catalogue = Arc::new(Catalogue::built_in().clone());
-        let (version, hosts, timelines, families, guard, keys) = Default::default();
-        Self { version, hosts, timelines, families, catalogue, guard, keys }
-    }
-}
-
-/// The hosts of one page, before their rows are made.
-#[derive(Debug, Clone)]
-pub struct Selection {
-    group: Group,
-    window: Range<u32>,
-    hosts: Vec<HostId>,
-    total: u64,
-}
-
-impl Selection {
-    /// The rows of all pages.
-    pub fn total(&self) -> u64 {
-        self.total
-    }
-
-    /// The rows of this page.
-    pub fn rows(&self) -> u64 {
-        self.hosts.len() as u64
+        let (version, hosts, timelines, families, guard, keys, log, horizon) = Default::default();
+        Self { version, hosts, timelines, families, catalogue, guard, keys, log, horizon }
     }
 }
 
@@ -78,6 +61,10 @@ impl Snapshot {
 
     pub fn version(&self) -> Version {
         self.version
+    }
+
+    pub fn catalogue(&self) -> &Catalogue {
+        &self.catalogue
     }
 
     pub fn guard(&self) -> &Guard {
@@ -93,37 +80,17 @@ impl Snapshot {
 
     /// The time of the newest sighting that the group sees.
     pub fn newest(&self, group: Group) -> Option<Time> {
-        self.timelines[usize::from(group.code())].newest().map(|seconds| Time::saturating(seconds.into()))
+        self.timeline(group).newest().map(time)
     }
 
-    /// Up to `limit` rows after the first `skip`, of one host or of all.
-    pub fn select(&self, group: Group, window: &Window, host: Option<&Host>, skip: u64, limit: usize) -> Selection {
-        let window = window.times().start.unix()..window.times().end.unix();
-        let skip = usize::try_from(skip).unwrap_or(usize::MAX);
-        let (total, hosts) = if let Some(host) = host {
-            let is_seen =
-                |&id: &HostId| self.hosts.get(id).shown_to(group).any(|series| series.latest_in(&window).is_some());
-            let found = self.hosts.find(host).filter(is_seen);
-            (found.iter().count(), found.into_iter().skip(skip).take(limit).collect())
-        } else {
-            let timeline = &self.timelines[usize::from(group.code())];
-            (timeline.count(&window), timeline.page(&window, skip, limit))
-        };
-        Selection { group, window, hosts, total: total as u64 }
+    pub(crate) fn timeline(&self, group: Group) -> &Timeline {
+        &self.timelines[usize::from(group.code())]
     }
 
-    /// Roughly the work of making a selection's rows, in series of sightings to read.
-    pub fn weight(&self, selection: &Selection) -> usize {
-        selection.hosts.iter().map(|&id| self.hosts.get(id).activity.weight()).sum()
-    }
-
-    /// The selection must be this snapshot's own. `today` ends the days of the block count.
-    pub fn each_row(&self, selection: &Selection, today: Day, mut visit: impl FnMut(&Row)) {
-        let mut builder = RowBuilder::new(&self.families, selection.group, selection.window.clone(), today);
-        for &id in &selection.hosts {
-            if let Some(row) = builder.row(self.hosts.get(id)) {
-                visit(&row);
-            }
+    pub(crate) fn hosts_affected(&self, change: &RuleChange) -> Vec<HostId> {
+        match change.named_hosts() {
+            Some(names) => names.iter().filter_map(|name| self.hosts.find(name.as_str())).collect(),
+            None => self.hosts.iter().filter(|(_, host)| change.affects(&host.name)).map(|(id, _)| id).collect(),
         }
     }
 

@@ -6,11 +6,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
 use hostintel_model::{
-    Catalogue, Decision, FamilyEntry, FeedType, Group, Groups, Guard, Host, Label, Port, Review, ReviewStatus, Rule,
-    Sha256, Sighting, SourceKind, Time, Window,
+    Catalogue, Decision, Evidence, FamilyEntry, FeedType, Group, Groups, Guard, Host, Label, Port, Review,
+    ReviewStatus, Rule, Sha256, Sighting, SourceKind, Time, Window,
 };
 
-use crate::{Row, Snapshot, Version};
+use crate::{Question, Row, Snapshot, Version};
 
 const EPOCH: i64 = 1_790_000_000;
 /// Few distinct times, so that many sightings tie or lie on a window's edge.
@@ -193,7 +193,14 @@ fn change(rng: &mut Rng, world: &mut World, snapshot: &Snapshot) -> Snapshot {
         stale.push(host);
     }
     for host in stale {
-        editor.set_sightings(host.clone(), world.sightings[&host].iter().map(|(seen, audience)| (seen, *audience)));
+        editor.set_sightings(
+            host.clone(),
+            world.sightings[&host].iter().map(|(seen, audience)| Evidence {
+                sighting: seen,
+                audience: *audience,
+                since: 0,
+            }),
+        );
     }
     editor.finish(Version::default())
 }
@@ -206,7 +213,10 @@ fn compare(rng: &mut Rng, world: &World, snapshot: &Snapshot) -> usize {
     let (window, group) = (Window::between(start, end).unwrap(), pick(rng, &Group::ALL));
     let expected = world.rows(group, &window);
     let read = |host: Option<&Host>, skip: usize, limit: usize| {
-        let (selection, mut rows) = (snapshot.select(group, &window, host, skip as u64, limit), Vec::new());
+        let (selection, mut rows) = (
+            snapshot.select(&Question { host: host.cloned(), ..Question::all(group, window) }, skip as u64, limit),
+            Vec::new(),
+        );
         snapshot.each_row(&selection, Time::MIN.day(), |row| rows.push(plain(row)));
         assert_eq!(rows.len() as u64, selection.rows());
         (selection.total() as usize, rows)

@@ -7,7 +7,7 @@ use std::num::NonZeroU32;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use crate::word::word_enum;
+use crate::word_enum;
 use crate::{Day, Host};
 
 /// The block count covers this many UTC days, ending with today.

@@ -6,6 +6,7 @@ use std::fmt;
 use std::sync::{Arc, LazyLock};
 
 use foldhash::{HashMap, HashSet};
+use icu_normalizer::ComposingNormalizerBorrowed;
 use serde::Deserialize;
 
 const MAX_FAMILY_BYTES: usize = 256;
@@ -15,8 +16,10 @@ const PLATFORMS: [&str; 18] = [
     "vbs", "win",
 ];
 
+pub(crate) const BUILT_IN_FILE: &str = include_str!("../data/families.toml");
+
 static BUILT_IN: LazyLock<Catalogue> = LazyLock::new(|| {
-    let entries = FamilyEntry::parse_all(include_str!("../data/families.toml"));
+    let entries = FamilyEntry::parse_all(BUILT_IN_FILE);
     Catalogue::default().extended(entries.expect("the built-in catalogue is checked by a test"))
 });
 
@@ -80,7 +83,8 @@ pub struct Family(Arc<str>);
 impl Family {
     /// A label with its platform prefix, case and punctuation dropped. `None` for a placeholder.
     pub fn normalise(label: &str) -> Option<Self> {
-        let label = label.trim().to_lowercase();
+        // Full-width and decomposed letters are the same letters.
+        let label = ComposingNormalizerBorrowed::new_nfkc().normalize(label).trim().to_lowercase();
         let bare =
             label.split_once('.').filter(|(prefix, _)| PLATFORMS.contains(prefix)).map_or(&*label, |(_, rest)| rest);
         let name: String = bare.chars().filter(|c| c.is_alphanumeric()).collect();

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::{BitAnd, BitOr};
 
 use crate::SourceKind;
-use crate::word::word_enum;
+use crate::word_enum;
 
 word_enum! {
     Group, "group", {

@@ -6,6 +6,8 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::str::FromStr;
 use std::sync::Arc;
 
+use crate::word_enum;
+
 const MAX_NAME: usize = 253;
 const MAX_LABEL: usize = 63;
 /// Four bytes for each character of the longest name. Longer input is refused before the costly IDNA mapping.
@@ -14,6 +16,13 @@ const MAX_INPUT: usize = 1024;
 /// A domain name or IP address in its one canonical spelling. Hosts order by bytes.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Host(Arc<str>);
+
+word_enum! {
+    HostType, "host type", {
+        Domain = 1 "domain",
+        Ip = 2 "ip",
+    }
+}
 
 /// Why a text is not a host. No message repeats the text, which may be a URL with a secret in it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
@@ -65,6 +74,10 @@ impl Host {
         &self.0
     }
 
+    pub fn kind(&self) -> HostType {
+        if self.address().is_some() { HostType::Ip } else { HostType::Domain }
+    }
+
     /// The address, if this host is one.
     pub fn address(&self) -> Option<IpAddr> {
         // No name ends in a digit-only label or holds a colon, so most are told without parsing.
@@ -74,7 +87,7 @@ impl Host {
 }
 
 /// Lower-case ASCII labels with no final dot.
-pub(crate) fn normalise_labels(text: &str) -> Result<Cow<'_, str>, HostError> {
+pub fn normalise_labels(text: &str) -> Result<Cow<'_, str>, HostError> {
     let is_plain = |name: &str| name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_' | b'.'));
     let mut name = Cow::Borrowed(text);
     if !is_plain(text) {
@@ -108,7 +121,7 @@ pub(crate) fn normalise_labels(text: &str) -> Result<Cow<'_, str>, HostError> {
 }
 
 /// `a.b.example`, `b.example`, `example`.
-pub(crate) fn name_and_ancestors(name: &str) -> impl Iterator<Item = &str> {
+pub fn name_and_ancestors(name: &str) -> impl Iterator<Item = &str> {
     std::iter::successors(Some(name), |name| name.split_once('.').map(|(_, parent)| parent))
 }
 

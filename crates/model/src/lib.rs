@@ -9,6 +9,7 @@ mod guard;
 mod host;
 mod key;
 mod locator;
+mod log;
 mod review;
 mod sighting;
 mod text;
@@ -20,9 +21,10 @@ pub use context::{BLOCK_DAYS, Context, ContextUpdate, Country, CountryError, Dns
 pub use family::{Catalogue, CatalogueError, Family, FamilyEntry, Label, LabelError};
 pub use group::{Group, Groups, SourceLabel};
 pub use guard::{BuiltInGroup, Guard, Hold, Rule, RuleChange, RuleError, built_in_groups, is_tenant};
-pub use host::{Host, HostError};
+pub use host::{Host, HostError, HostType, name_and_ancestors, normalise_labels};
 pub use key::{ApiKey, Grant, KeyHash};
 pub use locator::{Locator, LocatorError};
+pub use log::{CURSOR_DAYS, Evidence, LogEntry, Replaced};
 pub use review::{Decision, Review, ReviewStatus};
 pub use sighting::{
     Confidence, FeedName, FeedPolicy, FeedType, Marks, Port, Report, Sha256, Sighting, SourceKind, ValueError,
@@ -30,4 +32,15 @@ pub use sighting::{
 pub use text::printable;
 pub use time::{Clock, DAY_SECONDS, Day, Time, TimeError, parse_timestamp};
 pub use window::{DEFAULT_WINDOW_DAYS, MAX_WINDOW_DAYS, Window, WindowError, parse_bound};
-pub use word::UnknownWord;
+pub use word::{UnknownWord, same_word};
+
+/// Changes whenever a release may read the same store differently: its version, catalogue or built-in guard.
+pub fn built_in_policy() -> i64 {
+    use sha2::Digest;
+    static POLICY: std::sync::LazyLock<i64> = std::sync::LazyLock::new(|| {
+        let parts = [env!("CARGO_PKG_VERSION"), family::BUILT_IN_FILE].into_iter().chain(guard::built_in_files());
+        let digest = parts.fold(sha2::Sha256::new(), Digest::chain_update).finalize();
+        i64::from_be_bytes(std::array::from_fn(|place| digest[place]))
+    });
+    *POLICY
+}

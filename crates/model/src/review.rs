@@ -1,5 +1,5 @@
 use crate::Country;
-use crate::word::word_enum;
+use crate::word_enum;
 
 word_enum! {
     /// A reviewer's decision. `Allow` means "allowed into the feed".

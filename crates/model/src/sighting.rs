@@ -4,7 +4,7 @@ use std::fmt;
 use std::num::NonZeroU16;
 use std::str::FromStr;
 
-use crate::word::word_enum;
+use crate::word_enum;
 use crate::{Groups, Host, Label, Time};
 
 word_enum! {
@@ -76,6 +76,8 @@ pub enum Report {
     },
     /// The provider took the host back: a MISP `deleted` or a STIX `revoked`.
     Retracted { host: Host, edited: Time },
+    /// A rejected record names the host, so a complete list does not lack it.
+    Mentioned { host: Host },
 }
 
 /// The settings of a feed that decide who sees its sightings, old ones too.

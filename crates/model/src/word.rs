@@ -9,7 +9,7 @@ pub struct UnknownWord {
 }
 
 /// Compares as people type: `Malware Sample` and `malware_sample` are both `malwareSample`.
-pub(crate) fn same_word(typed: &str, word: &str) -> bool {
+pub fn same_word(typed: &str, word: &str) -> bool {
     fn letters(text: &str) -> impl Iterator<Item = char> {
         text.chars().filter(|c| !c.is_whitespace() && !matches!(c, '_' | '-')).map(|c| c.to_ascii_lowercase())
     }
@@ -17,6 +17,7 @@ pub(crate) fn same_word(typed: &str, word: &str) -> bool {
 }
 
 /// Declares such an enumeration. Stores hold the numbers, so a variant's number never changes.
+#[macro_export]
 macro_rules! word_enum {
     ($(#[$meta:meta])* $name:ident, $what:literal, { $($variant:ident = $code:literal $word:literal,)+ }) => {
         $(#[$meta])*
@@ -53,19 +54,17 @@ macro_rules! word_enum {
         }
 
         impl std::str::FromStr for $name {
-            type Err = $crate::word::UnknownWord;
+            type Err = $crate::UnknownWord;
 
             fn from_str(text: &str) -> Result<Self, Self::Err> {
                 match text {
                     $($word => Ok(Self::$variant),)+
                     _ => Self::ALL
                         .into_iter()
-                        .find(|known| $crate::word::same_word(text, known.as_str()))
-                        .ok_or($crate::word::UnknownWord { what: $what, expected: &[$($word),+] }),
+                        .find(|known| $crate::same_word(text, known.as_str()))
+                        .ok_or($crate::UnknownWord { what: $what, expected: &[$($word),+] }),
                 }
             }
         }
     };
 }
-
-pub(crate) use word_enum;

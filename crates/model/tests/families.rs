@@ -16,7 +16,7 @@ fn spellings_of_one_family_agree_and_lookalikes_stay_apart() {
         (&["Lumma Stealer", "LummaC2", "win.lumma", " WIN.Lumma "], "lumma", true),
         (&["RedLine Stealer", "win.redline_stealer"], "redline", true),
         (&["Agent Tesla", "win.agent_tesla"], "agenttesla", true),
-        (&["win.vidar"], "vidar", true),
+        (&["win.vidar", "Ｖｉｄａｒ"], "vidar", true),
         (&["Stealc"], "stealc", true),
         (&["Raccoon"], "raccoon", true),
         (&["Cobalt Strike", "win.cobalt_strike"], "cobaltstrike", false),

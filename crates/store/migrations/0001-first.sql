@@ -3,29 +3,22 @@
 
 -- One row. Every write locks it, so serials are taken in commit order.
 CREATE TABLE store (
-    identity   INTEGER NOT NULL,
     serial     INTEGER NOT NULL,
-    last_batch INTEGER NOT NULL
+    last_batch INTEGER NOT NULL,
+    policy     INTEGER NOT NULL -- a digest of the built-in policy of the release that last opened it
 ) STRICT;
 
 -- What each write touched. Servers follow it. A restored backup reuses serials, but not their random tags.
+-- Serial 0 is the store's creation, so that tag is the store's identity.
 CREATE TABLE changes (
     serial    INTEGER PRIMARY KEY,
     tag       INTEGER NOT NULL,
     at        INTEGER NOT NULL,
     kind      TEXT NOT NULL,
     subject   TEXT NOT NULL,   -- the host of a review, or the name of a guard list
-    object_id INTEGER NOT NULL -- the batch or the feed
+    object_id INTEGER NOT NULL, -- the batch or the feed
+    replaced  INTEGER NOT NULL  -- the decision or the feed settings before it, or its batch in guard_changes; else 0
 ) STRICT;
-
--- When a group gained or lost sight of a host. Today's policy cannot tell what a group could see at an old serial.
-CREATE TABLE sight_changes (
-    host     TEXT NOT NULL,
-    group_id INTEGER NOT NULL,
-    serial   INTEGER NOT NULL,
-    in_sight INTEGER NOT NULL,
-    PRIMARY KEY (host, group_id, serial)
-) STRICT, WITHOUT ROWID;
 
 -- Who did what. Apart from the change log, because it is never pruned.
 CREATE TABLE audit (
@@ -212,6 +205,15 @@ CREATE TABLE guard_rules (
     batch_id INTEGER NOT NULL,
     value    TEXT NOT NULL,
     subtree  INTEGER NOT NULL,
+    PRIMARY KEY (batch_id, value, subtree)
+) STRICT, WITHOUT ROWID;
+
+-- The rules that a write added to a list or removed from it, kept for as long as cursors live.
+CREATE TABLE guard_changes (
+    batch_id INTEGER NOT NULL,
+    value    TEXT NOT NULL,
+    subtree  INTEGER NOT NULL,
+    is_added INTEGER NOT NULL,
     PRIMARY KEY (batch_id, value, subtree)
 ) STRICT, WITHOUT ROWID;
 

@@ -43,7 +43,7 @@ pub(crate) struct Batch<'a> {
 impl<'a> Batch<'a> {
     pub fn begin(store: &'a Store, lane: &str, progress: &mut dyn FnMut(Progress)) -> Result<Self> {
         let tx = lock_free_lane(store, lane, progress)?;
-        let id = tx.scalar("UPDATE store SET last_batch = last_batch + 1 RETURNING last_batch", &[])?;
+        let id = next_id(&tx)?;
         let renewed = store.now();
         tx.insert_rows("staged_batches", 3, &values![id, lane, renewed.plus_seconds(LEASE_SECONDS)])?;
         Ok(Self { store, id, renewed, step: Some(tx), has_committed_steps: false })
@@ -107,6 +107,10 @@ impl Drop for Batch<'_> {
             abandoned.and_then(|()| sweep(self.store, self.id)).ok();
         }
     }
+}
+
+pub(crate) fn next_id(tx: &Transaction) -> Result<i64> {
+    tx.scalar("UPDATE store SET last_batch = last_batch + 1 RETURNING last_batch", &[])
 }
 
 /// A write transaction during which no batch holds the lane.

@@ -1,11 +1,11 @@
-//! The events that imports record, and the sightings that they add up to.
+//! The events that imports record, as rows.
 
 use std::sync::LazyLock;
 
 use hostintel_model::{Confidence, Host, Label, Marks, Port, Sha256, Sighting, Time};
 
 use crate::db::{Database, Row, Value, values};
-use crate::{FeedId, ImportId, Result, View, batch};
+use crate::{Error, FeedId, ImportId, Result, View};
 
 pub(crate) const WIDTH: usize = 14;
 const COLUMNS: &str = "host, feed_id, seen_at, source, feed_type, is_tags, label, port, sha256, import_id";
@@ -26,71 +26,42 @@ impl Action {
     }
 }
 
-/// A sighting as the store now has it.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Fact {
-    pub feed: FeedId,
-    pub sighting: Sighting,
+/// What an import did to a sighting, or to a host.
+pub(crate) struct Event {
+    pub action: Action,
+    /// `None` for a withdrawal.
+    pub sighting: Option<Sighting>,
     pub marks: Marks,
     pub edited: Option<Time>,
-    /// The import that first brought it.
-    pub first_import: ImportId,
 }
 
-/// A feed took a host back, and has not listed it since.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Withdrawal {
+pub(crate) struct StoredEvent {
     pub feed: FeedId,
     pub import: ImportId,
-    /// When the provider retracted the host. `None` if a complete list merely lacked it.
-    pub retracted: Option<Time>,
+    pub event: Event,
 }
 
-/// What the committed imports that are not undone say of one host.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct History {
-    /// Withdrawn ones too.
-    pub facts: Vec<Fact>,
-    pub withdrawals: Vec<Withdrawal>,
-}
-
-impl History {
-    /// The feed's latest withdrawal of the host, if one stands.
-    pub fn withdrawal(&self, feed: FeedId) -> Option<&Withdrawal> {
-        self.withdrawals.iter().rfind(|withdrawal| withdrawal.feed == feed)
+impl StoredEvent {
+    pub fn is_withdrawal(&self) -> bool {
+        self.event.sighting.is_none()
     }
 
-    /// The sightings that are not withdrawn.
-    pub fn standing(&self) -> impl Iterator<Item = &Fact> {
-        self.facts.iter().filter(|fact| self.withdrawal(fact.feed).is_none())
-    }
-
-    /// Takes in the next event, in key order.
-    fn absorb(&mut self, row: &dyn Row, import: ImportId) -> Result<()> {
-        let (feed, edited) = (row.get(1)?, row.get(13)?);
-        if row.get::<u8>(10)? == Action::Withdraw as u8 {
-            self.withdrawals.push(Withdrawal { feed, import, retracted: edited });
-            return Ok(());
-        }
-        // A feed's withdrawals sort before its sightings, and any later event of the host lifts them.
-        self.withdrawals.retain(|withdrawal| withdrawal.feed != feed || withdrawal.import > import);
-        let previous = self.facts.last_mut();
-        let sighting = Sighting {
-            time: row.get(2)?,
-            source: row.get(3)?,
-            feed_type: row.get(4)?,
-            label: read_label(row.get(5)?, row.get(6)?, previous.as_ref().map(|fact| &fact.sighting.label)),
-            port: Port::new(row.get(7)?),
-            sha256: row.get::<&[u8]>(8)?.try_into().ok().map(Sha256),
+    fn read(row: &dyn Row, previous: Option<&Self>) -> Result<Self> {
+        let previous_label = previous.and_then(|stored| Some(&stored.event.sighting.as_ref()?.label));
+        let Some(action) = Action::from_code(row.get(10)?) else { return Err(Error::Damaged("event")) };
+        let sighting = match action {
+            Action::Withdraw => None,
+            _ => Some(Sighting {
+                time: row.get(2)?,
+                source: row.get(3)?,
+                feed_type: row.get(4)?,
+                label: read_label(row.get(5)?, row.get(6)?, previous_label),
+                port: Port::new(row.get(7)?),
+                sha256: row.get::<&[u8]>(8)?.try_into().ok().map(Sha256),
+            }),
         };
-        let marks = read_marks(row.get(11)?, row.get(12)?);
-        match previous {
-            Some(fact) if fact.feed == feed && fact.sighting == sighting => {
-                (fact.marks, fact.edited) = (marks, edited);
-            }
-            _ => self.facts.push(Fact { feed, sighting, marks, edited, first_import: import }),
-        }
-        Ok(())
+        let event = Event { action, sighting, marks: read_marks(row.get(11)?, row.get(12)?), edited: row.get(13)? };
+        Ok(Self { feed: row.get(1)?, import: row.get(9)?, event })
     }
 }
 
@@ -132,17 +103,6 @@ impl Scope<'_> {
 }
 
 impl View<'_> {
-    /// Visits each host of the scope that any import ever named. A history is empty if all of them were undone.
-    pub fn each_history(&self, scope: Scope, mut visit: impl FnMut(Host, &History)) -> Result<()> {
-        each_history(&*self.0, scope, None, &mut visit)
-    }
-
-    pub fn history(&self, host: &Host) -> Result<History> {
-        let mut found = History::default();
-        self.each_history(Scope::Hosts(std::slice::from_ref(host)), |_, history| found.clone_from(history))?;
-        Ok(found)
-    }
-
     /// The hosts that any import ever named and that `keep` accepts, in order.
     pub fn hosts_where(&self, keep: impl Fn(&Host) -> bool) -> Result<Vec<Host>> {
         let mut kept = Vec::new();
@@ -154,11 +114,12 @@ impl View<'_> {
     }
 }
 
-pub(crate) fn each_history(
+/// Visits each host of the scope with all its events, counted or not, in key order: by feed, withdrawals first.
+pub(crate) fn each_host(
     db: &dyn Database,
     scope: Scope,
     only_feed: Option<FeedId>,
-    visit: &mut dyn FnMut(Host, &History),
+    visit: &mut dyn FnMut(Host, &[StoredEvent]),
 ) -> Result<()> {
     const CHANGED: &str = "SELECT host FROM import_hosts WHERE import_id IN (
         SELECT object_id FROM changes WHERE serial > ?1 AND kind = 'import'
@@ -168,36 +129,25 @@ pub(crate) fn each_history(
     let sql = format!(
         "SELECT {COLUMNS}, action, confidence, marks, edited_at FROM events WHERE {{hosts}} {of_feed} ORDER BY {COLUMNS}"
     );
-    let ignored = batch::ignored(db)?;
-    let (mut current, mut history) = (None::<Host>, History::default());
+    let (mut current, mut events) = (None::<Host>, Vec::new());
     scope.query(db, &sql, CHANGED, &mut |row| {
         let name: &str = row.get(0)?;
         if current.as_ref().is_none_or(|host| host.as_str() != name)
             && let Some(finished) = current.replace(row.get(0)?)
         {
-            visit(finished, &history);
-            history.facts.clear();
-            history.withdrawals.clear();
+            visit(finished, &events);
+            events.clear();
         }
-        let import = row.get(9)?;
-        if ignored.contains(&import) { Ok(()) } else { history.absorb(row, import) }
+        events.push(StoredEvent::read(row, events.last())?);
+        Ok(())
     })?;
     if let Some(last) = current {
-        visit(last, &history);
+        visit(last, &events);
     }
     Ok(())
 }
 
-/// An event on its way into the store.
-pub(crate) struct NewEvent {
-    pub action: Action,
-    /// `None` for a withdrawal.
-    pub sighting: Option<Sighting>,
-    pub marks: Marks,
-    pub edited: Option<Time>,
-}
-
-impl NewEvent {
+impl Event {
     pub fn row<'a>(&'a self, host: &'a Host, feed: FeedId, import: ImportId) -> [Value<'a>; WIDTH] {
         let seen = self.sighting.as_ref();
         values![

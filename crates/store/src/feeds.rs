@@ -3,6 +3,7 @@
 use hostintel_model::{Confidence, FeedName, FeedPolicy, FeedType, Groups, SourceKind, Time};
 
 use crate::db::{Database, Row, Transaction, values};
+use crate::log::pack_policy;
 use crate::{Change, Error, Result, Store, View};
 
 pub type FeedId = i64;
@@ -93,7 +94,7 @@ impl Store {
         let (old, id) = (old.unwrap_or_default(), find_or_create(&tx, name)?);
         save_settings(&tx, id, &new)?;
         if new.policy != old.policy {
-            self.log(&tx, &Change::FeedPolicy(id))?;
+            self.log_replacing(&tx, &Change::FeedPolicy(id), pack_policy(old.policy))?;
         }
         forget_outdated_status(&tx, id, &old, &new)?;
         self.audit(&tx, action, name.as_str(), &detail)?;

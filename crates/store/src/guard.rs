@@ -1,34 +1,39 @@
 //! The operator's guard rules: those added one at a time, and whole lists.
 
-use hostintel_model::{Guard, Host, Rule};
+use hostintel_model::{Guard, Host, Replaced, Rule};
 
-use crate::batch::{Batch, STEP_RECORDS, sweep};
-use crate::db::{Database, values};
+use crate::batch::{Batch, PAUSE, STEP_RECORDS, next_id, sweep};
+use crate::db::{Database, Row, values};
+use crate::log::horizon;
 use crate::{Change, Error, Progress, Result, Store, View};
 
 const SINGLE_RULES_BATCH: i64 = 0;
+/// In the change log, in place of a batch of changes: the list is new.
+const NO_LIST: i64 = 0;
 const INSERT: &str = "INSERT INTO guard_rules VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING";
 const IS_RULE: &str = "batch_id = ?1 AND value = ?2 AND subtree = ?3";
 
 impl Store {
     /// Returns whether the rule is new.
     pub fn add_guard_rule(&mut self, rule: &Rule) -> Result<bool> {
-        self.change_single_rule(INSERT, "guard add", rule)
+        self.change_single_rule(INSERT, true, rule)
     }
 
     /// Returns whether there was such a rule among those added one at a time.
     pub fn remove_guard_rule(&mut self, rule: &Rule) -> Result<bool> {
-        self.change_single_rule(&format!("DELETE FROM guard_rules WHERE {IS_RULE}"), "guard remove", rule)
+        self.change_single_rule(&format!("DELETE FROM guard_rules WHERE {IS_RULE}"), false, rule)
     }
 
-    fn change_single_rule(&self, sql: &str, action: &str, rule: &Rule) -> Result<bool> {
+    fn change_single_rule(&self, sql: &str, is_added: bool, rule: &Rule) -> Result<bool> {
         let tx = self.write()?;
         let (value, subtree) = columns(rule);
         if tx.execute(sql, &values![SINGLE_RULES_BATCH, &value, subtree])? == 0 {
             return Ok(false);
         }
-        self.log(&tx, &Change::GuardList(Guard::SINGLE_RULES.to_owned()))?;
-        self.audit(&tx, action, &value, rule.kind())?;
+        let batch = next_id(&tx)?;
+        tx.insert_rows("guard_changes", 4, &values![batch, &value, subtree, is_added])?;
+        self.log_replacing(&tx, &Change::GuardList(Guard::SINGLE_RULES.to_owned()), batch)?;
+        self.audit(&tx, if is_added { "guard add" } else { "guard remove" }, &value, rule.kind())?;
         tx.commit().map(|()| true)
     }
 
@@ -60,6 +65,19 @@ impl Store {
                 of: rows.len() as u64,
             });
         }
+        if old.is_some() {
+            let only_in = |these: &'_ [(String, bool)], others: &[(String, bool)]| -> Vec<(String, bool)> {
+                these.iter().filter(|row| others.binary_search(row).is_err()).cloned().collect()
+            };
+            for (changed, is_added) in [(only_in(&rows, &old_rows), true), (only_in(&old_rows, &rows), false)] {
+                for some in changed.chunks(STEP_RECORDS) {
+                    let some: Vec<_> =
+                        some.iter().flat_map(|(value, subtree)| values![id, value, *subtree, is_added]).collect();
+                    batch.step()?.insert_rows("guard_changes", 4, &some)?;
+                    batch.pause()?;
+                }
+            }
+        }
         batch.commit(|tx| {
             tx.execute("DELETE FROM guard_lists WHERE name = ?1", &values![list])?;
             if !rows.is_empty() {
@@ -69,13 +87,44 @@ impl Store {
                 // As an abandoned batch, the old rules are swept even if this process is killed now.
                 tx.insert_rows("staged_batches", 3, &values![old, "", None::<i64>])?;
             }
-            self.log(tx, &Change::GuardList(list.to_owned()))?;
+            self.log_replacing(tx, &Change::GuardList(list.to_owned()), old.map_or(NO_LIST, |_| id))?;
             let action = if rows.is_empty() { "guard remove" } else { "guard load" };
             self.audit(tx, action, list, &format!("{} rules in place of {}", rows.len(), old_rows.len()))
         })?;
         old.map_or(Ok(()), |old| sweep(self, old))?;
-        Ok(old_rows.len() as u64)
+        self.forget_old_guard_changes().map(|()| old_rows.len() as u64)
     }
+
+    /// Removes, in short transactions, the changes that no cursor can need and those of abandoned batches.
+    fn forget_old_guard_changes(&self) -> Result<()> {
+        let sql = "DELETE FROM guard_changes WHERE (batch_id, value) IN (
+            SELECT batch_id, value FROM guard_changes WHERE batch_id NOT IN (
+                SELECT replaced FROM changes WHERE serial > ?1 AND kind = 'guard' UNION SELECT id FROM staged_batches)
+            LIMIT 10000)";
+        let horizon = horizon(&*self.db, self.now())?;
+        loop {
+            let tx = self.write()?;
+            if tx.execute(sql, &values![horizon])? == 0 {
+                return Ok(());
+            }
+            tx.commit()?;
+            std::thread::sleep(PAUSE);
+        }
+    }
+}
+
+/// What the write with this batch of changes did to a list.
+pub(crate) fn replaced(db: &dyn Database, list: String, batch: i64) -> Result<Replaced> {
+    if batch == NO_LIST {
+        return Ok(Replaced::NoList(list));
+    }
+    let sql = "SELECT value, subtree FROM guard_changes WHERE batch_id = ?1 AND is_added = ?2";
+    let rules = |is_added: bool| db.all(sql, &values![batch, is_added], read_rule);
+    Ok(Replaced::Rules { list, added: rules(true)?, removed: rules(false)? })
+}
+
+fn read_rule(row: &dyn Row) -> Result<Rule> {
+    Rule::parse(row.get(0)?, row.get(1)?).map_err(|_| Error::Damaged("guard rule"))
 }
 
 fn columns(rule: &Rule) -> (String, bool) {
@@ -96,9 +145,7 @@ impl View<'_> {
     pub fn guard_rules(&self, list: &str) -> Result<Vec<Rule>> {
         let sql = "SELECT value, subtree FROM guard_rules
                    WHERE batch_id = (SELECT batch_id FROM guard_lists WHERE name = ?1) ORDER BY value, subtree";
-        self.0.all(sql, &values![list], |row| {
-            Rule::parse(row.get(0)?, row.get(1)?).map_err(|_| Error::Damaged("guard rule"))
-        })
+        self.0.all(sql, &values![list], read_rule)
     }
 
     pub fn guard(&self) -> Result<Guard> {

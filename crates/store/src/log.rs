@@ -1,9 +1,13 @@
 //! The change log, which servers follow, and the audit, which people read.
 
-use hostintel_model::{Host, Time};
+use std::sync::Arc;
 
-use crate::db::{Row, Transaction, values};
-use crate::{Error, FeedId, ImportId, Result, Store, View};
+use hostintel_model::{
+    CURSOR_DAYS, Confidence, Decision, FeedPolicy, Groups, Host, LogEntry, Replaced, Time, built_in_policy,
+};
+
+use crate::db::{Database, Row, Transaction, values};
+use crate::{Error, FeedId, ImportId, Result, Store, View, guard};
 
 /// A point in a store's history. The tag tells it from the same serial of a restored backup or another store.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -67,13 +71,52 @@ pub(crate) fn random_tag() -> Result<i64> {
     getrandom::u64().map(u64::cast_signed).map_err(|error| std::io::Error::other(error.to_string()).into())
 }
 
+pub(crate) fn horizon(db: &dyn Database, now: Time) -> Result<u64> {
+    // A cursor carries only the day on which it was given out, so one more day is kept.
+    let sql = "SELECT serial FROM changes WHERE at < ?1 ORDER BY serial DESC LIMIT 1";
+    Ok(db.column(sql, &values![now.plus_days(-CURSOR_DAYS - 1)])?.pop().unwrap_or(0))
+}
+
+/// A byte for each setting, in which 0 is none.
+pub(crate) fn pack_policy(policy: FeedPolicy) -> i64 {
+    let groups = policy.groups.map_or(0, |groups| groups.bits() + 1);
+    let confidence = policy.min_confidence.map_or(0, |least| least.percent() + 1);
+    u32::from_le_bytes([groups, confidence, policy.hide_compromised.into(), 0]).into()
+}
+
+pub(crate) fn unpack_policy(packed: u32) -> FeedPolicy {
+    let [groups, confidence, hide_compromised, _] = packed.to_le_bytes();
+    FeedPolicy {
+        groups: groups.checked_sub(1).map(Groups::from_bits),
+        min_confidence: Confidence::new(i64::from(confidence) - 1).ok(),
+        hide_compromised: hide_compromised != 0,
+    }
+}
+
 impl Store {
     /// Takes the next serial for a change.
     pub(crate) fn log(&self, tx: &Transaction, change: &Change) -> Result<u64> {
+        self.log_replacing(tx, change, 0)
+    }
+
+    /// `replaced` is what the log's column of that name holds for this kind of change.
+    pub(crate) fn log_replacing(&self, tx: &Transaction, change: &Change, replaced: i64) -> Result<u64> {
         let serial: u64 = tx.scalar("UPDATE store SET serial = serial + 1 RETURNING serial", &[])?;
         let (kind, subject, object_id) = change.columns();
-        tx.insert_rows("changes", 6, &values![serial, random_tag()?, self.now(), kind, subject, object_id])?;
+        tx.insert_rows("changes", 7, &values![serial, random_tag()?, self.now(), kind, subject, object_id, replaced])?;
         Ok(serial)
+    }
+
+    /// Another release may publish other hosts from the same data, so that takes a serial: zones and ETags then move.
+    pub(crate) fn adopt_built_in_policy(&self) -> Result<()> {
+        let policy = built_in_policy();
+        if self.db.scalar::<i64>("SELECT policy FROM store", &[])? == policy {
+            return Ok(());
+        }
+        let tx = self.write()?;
+        tx.execute("UPDATE store SET policy = ?1", &values![policy])?;
+        self.log(&tx, &Change::Families)?;
+        tx.commit()
     }
 
     pub(crate) fn audit(&self, tx: &Transaction, action: &str, subject: &str, detail: &str) -> Result<()> {
@@ -97,6 +140,30 @@ impl View<'_> {
         }
         let sql = "SELECT kind, subject, object_id FROM changes WHERE serial > ?1 ORDER BY serial";
         self.0.all(sql, &values![since.serial], Change::read).map(Some)
+    }
+
+    /// The last serial that is too old for any cursor to lie before it.
+    pub fn horizon(&self) -> Result<u64> {
+        horizon(&*self.0, self.1)
+    }
+
+    /// The writes from a serial on. Those after the horizon come with the policy that they replaced.
+    pub fn log_from(&self, first: u64, horizon: u64) -> Result<Vec<LogEntry>> {
+        let sql = "SELECT kind, subject, object_id, serial, tag, at, replaced FROM changes WHERE serial >= ?1 ORDER BY serial";
+        let writes = self.0.all(sql, &values![first], |row| {
+            let recent = if row.get::<u64>(3)? > horizon { Some(Change::read(row)?) } else { None };
+            Ok((recent, row.get(4)?, row.get(5)?, row.get(6)?))
+        })?;
+        let entry = |(recent, tag, at, before): (Option<Change>, i64, Time, i64)| {
+            let replaced = match recent {
+                Some(Change::Review(host)) => Some(Replaced::Review(host, Decision::from_code(before as u8))),
+                Some(Change::GuardList(list)) => Some(guard::replaced(&*self.0, list, before)?),
+                Some(Change::Families) => Some(Replaced::Catalogue),
+                _ => None,
+            };
+            Ok(LogEntry { tag, at, replaced: replaced.map(Arc::new) })
+        };
+        writes.into_iter().map(entry).collect()
     }
 
     /// Newest first.

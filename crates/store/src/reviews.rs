@@ -4,7 +4,7 @@ use crate::db::{Row, values};
 use crate::{Change, Result, Store, View};
 
 const SELECT: &str = "SELECT host, decision, country, note, at, actor FROM reviews";
-const DELETE: &str = "DELETE FROM reviews WHERE host = ?1";
+const DELETE: &str = "DELETE FROM reviews WHERE host = ?1 RETURNING decision";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ReviewRecord {
@@ -19,10 +19,10 @@ impl Store {
     /// Replaces the host's review. The host need not have been seen yet.
     pub fn review(&mut self, host: &Host, review: Review, note: &str) -> Result<()> {
         let tx = self.write()?;
-        tx.execute(DELETE, &values![host])?;
+        let before = tx.column(DELETE, &values![host])?.pop().unwrap_or(0);
         let row = values![host, review.decision.code(), review.country.as_ref(), note, self.now(), &self.actor];
         tx.insert_rows("reviews", row.len(), &row)?;
-        self.log(&tx, &Change::Review(host.clone()))?;
+        self.log_replacing(&tx, &Change::Review(host.clone()), before)?;
         let country = review.country.map(|country| format!("country {country} ")).unwrap_or_default();
         self.audit(&tx, &format!("review {}", review.decision), host.as_str(), (country + note).trim_end())?;
         tx.commit()
@@ -31,10 +31,8 @@ impl Store {
     /// Returns whether there was a review.
     pub fn reset_review(&mut self, host: &Host) -> Result<bool> {
         let tx = self.write()?;
-        if tx.execute(DELETE, &values![host])? == 0 {
-            return Ok(false);
-        }
-        self.log(&tx, &Change::Review(host.clone()))?;
+        let Some(before) = tx.column(DELETE, &values![host])?.pop() else { return Ok(false) };
+        self.log_replacing(&tx, &Change::Review(host.clone()), before)?;
         self.audit(&tx, "review reset", host.as_str(), "")?;
         tx.commit().map(|()| true)
     }

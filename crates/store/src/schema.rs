@@ -1,6 +1,6 @@
 //! Format versions. A released migration never changes: a new format is a new file at the end of the list.
 
-use hostintel_model::Time;
+use hostintel_model::{Time, built_in_policy};
 
 use crate::db::{Access, Contents, Database, Transaction, values};
 use crate::log::random_tag;
@@ -33,8 +33,8 @@ fn migrate(db: &(dyn Database + 'static), migrations: &[&str], now: Time) -> Res
         tx.migrate(script, next)?;
     }
     if found == 0 {
-        tx.execute("INSERT INTO store VALUES (?1, 0, 0)", &values![random_tag()?])?;
-        tx.execute("INSERT INTO changes VALUES (0, ?1, ?2, 'created', '', 0)", &values![random_tag()?, now])?;
+        tx.execute("INSERT INTO store VALUES (0, 0, ?1)", &values![built_in_policy()])?;
+        tx.execute("INSERT INTO changes VALUES (0, ?1, ?2, 'created', '', 0, 0)", &values![random_tag()?, now])?;
     }
     tx.commit()
 }
@@ -50,7 +50,7 @@ mod tests {
         let open = |later: &[&str]| {
             Sqlite::open(&folder.path().join("s.db"), |db| migrate(db, &[&MIGRATIONS, later].concat(), Time::MIN))
         };
-        let identity = |db: &dyn Database| db.scalar::<i64>("SELECT identity FROM store", &[]).unwrap();
+        let identity = |db: &dyn Database| db.scalar::<i64>("SELECT tag FROM changes", &[]).unwrap();
         let first = identity(&open(&[]).unwrap());
 
         let add_column = "ALTER TABLE store ADD COLUMN extra INTEGER";

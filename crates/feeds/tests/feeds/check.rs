@@ -40,6 +40,7 @@ fn describe(report: &Report) -> Result<String, std::fmt::Error> {
     let (host, sighting, marks, edited) = match report {
         Report::Seen { host, sighting, marks, edited } => (host, sighting, marks, edited),
         Report::Retracted { host, edited } => return Ok(format!("{host} retracted {}", short(edited))),
+        Report::Mentioned { host } => return Ok(format!("{host} mentioned")),
     };
     let mut line = format!("{host} {} {} {}", short(&sighting.time), sighting.source, sighting.feed_type);
     match &sighting.label {

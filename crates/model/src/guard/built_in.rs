@@ -9,7 +9,7 @@ use super::rule_set::RuleSet;
 use crate::host::name_and_ancestors;
 use crate::{Host, Rule};
 
-const BUILT_IN_FILES: [&str; 3] = [
+pub(super) const BUILT_IN_FILES: [&str; 3] = [
     include_str!("../../data/guard/addresses.toml"),
     include_str!("../../data/guard/platforms.toml"),
     include_str!("../../data/guard/services.toml"),

@@ -11,10 +11,11 @@ use std::sync::Arc;
 
 use built_in::BUILT_IN;
 pub use built_in::{BuiltInGroup, built_in_groups};
+use foldhash::HashSet;
 pub use rule::{Rule, RuleError};
 use rule_set::RuleSet;
 
-use crate::{Host, printable};
+use crate::{Host, Replaced, printable};
 
 /// Why the guard holds a host.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -74,6 +75,35 @@ impl Guard {
         })
     }
 
+    /// Whether names beneath the host may be held too, by a rule that does not name them.
+    pub fn may_hold_all_beneath(&self, host: &Host) -> bool {
+        Self::default().hold(host).is_some() || self.lists.values().any(|rules| rules.has_subtree_over(host.as_str()))
+    }
+
+    pub fn added_rules(&self) -> impl Iterator<Item = Rule> {
+        self.lists.values().flat_map(|rules| rules.rules())
+    }
+
+    /// This guard as it was before some writes, which are given newest first.
+    pub fn wound_back<'a>(&self, writes: impl IntoIterator<Item = &'a Replaced>) -> Self {
+        let mut lists: BTreeMap<&str, HashSet<Rule>> = BTreeMap::new();
+        for replaced in writes {
+            match replaced {
+                Replaced::NoList(list) => _ = lists.insert(list, HashSet::default()),
+                Replaced::Rules { list, added, removed } => {
+                    let of_today = || self.lists.get(list).iter().flat_map(|rules| rules.rules()).collect();
+                    let rules = lists.entry(list).or_insert_with(of_today);
+                    added.iter().for_each(|rule| _ = rules.remove(rule));
+                    rules.extend(removed.iter().cloned());
+                }
+                Replaced::Review(..) | Replaced::Catalogue => {}
+            }
+        }
+        let mut earlier = self.clone();
+        lists.into_iter().for_each(|(list, rules)| earlier.set_list(list, rules));
+        earlier
+    }
+
     /// The rules that a list has in only one of the two guards. No other rule can have changed a host's status.
     pub fn difference(&self, other: &Self) -> RuleChange {
         let mut changed = RuleSet::default();
@@ -88,6 +118,10 @@ impl Guard {
         }
         RuleChange(changed)
     }
+}
+
+pub(crate) fn built_in_files() -> impl Iterator<Item = &'static str> {
+    built_in::BUILT_IN_FILES.into_iter().chain([suffix::RELATIVES_FILE])
 }
 
 /// Whether the host is one customer's name on a shared platform, such as a dynamic DNS or tunnel service.

@@ -90,8 +90,12 @@ impl Rule {
                 let below = host.as_str().strip_suffix(&**top);
                 below.is_some_and(|below| below.is_empty() || below.ends_with('.')) && host.address().is_none()
             }
-            Self::Network(network) => host.address().is_some_and(|address| network.contains(&address)),
+            Self::Network(_) => host.address().is_some_and(|address| self.holds_address(address)),
         }
+    }
+
+    pub fn holds_address(&self, address: IpAddr) -> bool {
+        matches!(self, Self::Network(network) if network.contains(&address))
     }
 }
 

@@ -40,6 +40,10 @@ impl<T: Copy> RuleSet<T> {
         };
     }
 
+    pub(super) fn has_subtree_over(&self, name: &str) -> bool {
+        name_and_ancestors(name).any(|name| self.subtrees.contains_key(name))
+    }
+
     pub(super) fn contains(&self, rule: &Rule) -> bool {
         match rule {
             Rule::Exact(name) => self.exact.contains_key(name),

@@ -9,10 +9,11 @@ use crate::Hold;
 /// Reserved for documentation and tests, so that neither needs a real host.
 const PUBLISHED_TOP_LEVELS: [&str; 2] = ["example", "test"];
 
+pub(super) const RELATIVES_FILE: &str = include_str!("../../data/guard/suffix-relatives.txt");
+
 /// The `psl` crate answers about one name and cannot list its rules, so what needs the whole list is kept here.
-static SUFFIX_RELATIVES: LazyLock<HashSet<&str>> = LazyLock::new(|| {
-    include_str!("../../data/guard/suffix-relatives.txt").lines().filter(|line| !line.starts_with('#')).collect()
-});
+static SUFFIX_RELATIVES: LazyLock<HashSet<&str>> =
+    LazyLock::new(|| RELATIVES_FILE.lines().filter(|line| !line.starts_with('#')).collect());
 
 pub(super) fn hold(name: &str) -> Option<Hold> {
     let Some(suffix) = psl::suffix(name.as_bytes()).filter(psl::Suffix::is_known) else {

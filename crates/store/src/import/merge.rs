@@ -6,7 +6,7 @@ use hostintel_model::{Marks, Sighting, Time};
 use super::Counts;
 use super::reports::{Item, Seen};
 use crate::History;
-use crate::events::{Action, NewEvent};
+use crate::events::{Action, Event};
 
 /// An undated entry that is still listed is sighted again this often, so that it stays in the default window.
 const RESIGHT_DAYS: i32 = 7;
@@ -51,16 +51,17 @@ impl HostMerge {
         !self.known.is_empty() && !self.is_withdrawn
     }
 
-    pub fn take(&mut self, item: Item, counts: &mut Counts) -> Option<NewEvent> {
+    pub fn take(&mut self, item: Item, counts: &mut Counts) -> Option<Event> {
         match item {
             Item::Seen(seen) => return self.take_sighting(seen, counts),
             Item::Retracted(time) if Some(time) > self.retracted => self.retraction = self.retraction.max(Some(time)),
+            Item::Mentioned => self.is_in_file = true,
             Item::Retracted(_) | Item::Held => {}
         }
         None
     }
 
-    fn take_sighting(&mut self, seen: Seen, counts: &mut Counts) -> Option<NewEvent> {
+    fn take_sighting(&mut self, seen: Seen, counts: &mut Counts) -> Option<Event> {
         let Seen { mut sighting, marks, edited, copies } = seen;
         let record_time = Some(edited.unwrap_or(sighting.time));
         let is_retracted = record_time <= self.retracted.max(self.retraction);
@@ -83,14 +84,14 @@ impl HostMerge {
         };
         *count += 1;
         counts.duplicate += copies - 1;
-        action.map(|action| NewEvent { action, sighting: Some(sighting), marks, edited })
+        action.map(|action| Event { action, sighting: Some(sighting), marks, edited })
     }
 
     /// The withdrawal, if the file retracts the host or is a complete list that lacks it.
-    pub fn finish(&self, is_complete: bool) -> Option<NewEvent> {
+    pub fn finish(&self, is_complete: bool) -> Option<Event> {
         let retraction = self.retraction.filter(|&time| Some(time) >= self.newest_record);
         let is_dropped = is_complete && !self.is_in_file && self.was_listed();
-        (retraction.is_some() || is_dropped).then(|| NewEvent {
+        (retraction.is_some() || is_dropped).then(|| Event {
             action: Action::Withdraw,
             sighting: None,
             marks: Marks::default(),

@@ -13,8 +13,8 @@ pub use reports::ReportSpool;
 
 use crate::batch::{Batch, STEP_RECORDS};
 use crate::db::{Access, Database, Transaction, Value, values};
-use crate::events::{self, NewEvent};
-use crate::{Error, FeedId, Progress, Result, Scope, Store, feeds};
+use crate::events::{self, Event};
+use crate::{Error, FeedId, Progress, Result, Scope, Store, feeds, history};
 
 /// What the absence of a host from a file means.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -98,7 +98,7 @@ struct Run<'a, 'b> {
 }
 
 /// Events to write, by host.
-type Planned = Vec<(Host, Vec<NewEvent>)>;
+type Planned = Vec<(Host, Vec<Event>)>;
 
 impl<'a, 'b> Run<'a, 'b> {
     fn new(
@@ -166,7 +166,7 @@ impl<'a, 'b> Run<'a, 'b> {
         let mut stored = HashMap::default();
         if !self.earlier_imports.is_empty() {
             let scope = Scope::Hosts(&chunk.hosts[usize::from(is_continued)..]);
-            events::each_history(self.db, scope, Some(self.feed), &mut |host, history| {
+            history::each_history(self.db, scope, Some(self.feed), &mut |host, history| {
                 stored.insert(host, HostMerge::new(history));
             })?;
         }
@@ -191,7 +191,7 @@ impl<'a, 'b> Run<'a, 'b> {
         Ok(planned)
     }
 
-    fn finish_host(&mut self, mut events: Vec<NewEvent>, planned: &mut Planned) {
+    fn finish_host(&mut self, mut events: Vec<Event>, planned: &mut Planned) {
         let Some((host, merge)) = self.current.take() else { return };
         let withdrawal = merge.finish(self.listing != Listing::Partial);
         self.hosts_listed_before += u64::from(merge.was_listed());

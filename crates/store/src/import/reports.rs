@@ -12,6 +12,7 @@ use crate::{Result, Store};
 const RETRACTED: u8 = 0;
 const SEEN: u8 = 1;
 const HELD: u8 = 2;
+const MENTIONED: u8 = 3;
 /// The bytes at the end of a sighting's record that are not part of its identity.
 const MARKS_BYTES: usize = 6;
 const NO_CONFIDENCE: u8 = u8::MAX;
@@ -24,6 +25,7 @@ pub(super) enum Item {
     Seen(Seen),
     /// The feed has named this host before. Only a complete list needs to know.
     Held,
+    Mentioned,
 }
 
 pub(super) struct Seen {
@@ -56,6 +58,10 @@ impl ReportSpool {
                 put_text(record, host.as_str());
                 record.push(RETRACTED);
                 record.extend(edited.unix().to_be_bytes());
+            }
+            Report::Mentioned { host } => {
+                put_text(record, host.as_str());
+                record.push(MENTIONED);
             }
             Report::Seen { host, sighting, marks, edited } => {
                 put_text(record, host.as_str());
@@ -105,7 +111,8 @@ impl Chunk {
                 let item = match kind {
                     RETRACTED => Item::Retracted(read_time(&mut fields)?),
                     SEEN => Item::Seen(chunk.read_seen(fields)?),
-                    _ => Item::Held,
+                    HELD => Item::Held,
+                    _ => Item::Mentioned,
                 };
                 chunk.items.push((chunk.hosts.len() - 1, item));
                 key.clone_into(&mut identity);

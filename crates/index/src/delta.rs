@@ -1,0 +1,136 @@
+//! What has changed in a set since an earlier version, with no state kept for any client.
+//!
+//! The candidates are the hosts that a write has touched since, and those with a sighting between the old and the new
+//! edges of the window. Each is wound back to the earlier version and put through the same rules as today's. So a host
+//! is named as removed only if the group could see it then.
+
+use std::ops::Range;
+
+use foldhash::HashMap;
+use hostintel_model::{Decision, Group, Guard, Host, LogEntry, Replaced, Review, Time, Window};
+
+use crate::hosts::{HostId, HostRecord};
+use crate::select::seconds;
+use crate::{Question, Snapshot, Version};
+
+/// Both in byte order.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Delta<'a> {
+    pub added: Vec<&'a Host>,
+    pub removed: Vec<&'a Host>,
+}
+
+/// The reviews and the guard of an earlier version.
+struct EarlierPolicy<'a> {
+    /// Of the hosts that have been reviewed since.
+    decisions: HashMap<&'a Host, Option<Decision>>,
+    /// `None` if it has not changed.
+    guard: Option<Guard>,
+}
+
+impl Snapshot {
+    pub fn log_entry(&self, serial: u64) -> Option<&LogEntry> {
+        self.log.get(serial.try_into().ok()?)
+    }
+
+    /// Whether [`Snapshot::changes_since`] can go back to a version.
+    pub fn remembers(&self, question: &Question, earlier: Version) -> bool {
+        // Only the catalogue of today is kept.
+        let reads_families = question.group == Group::Infostealer
+            || !(question.filter.families.is_empty() && question.filter.ports.is_empty());
+        let is_new_catalogue = |serial| self.replaced_by(serial) == Some(&Replaced::Catalogue);
+        earlier.data >= self.horizon
+            && !(reads_families && (earlier.data + 1..=self.version.data).any(is_new_catalogue))
+    }
+
+    fn replaced_by(&self, serial: u64) -> Option<&Replaced> {
+        self.log_entry(serial)?.replaced.as_deref()
+    }
+
+    /// What turns the set as it was at a version, in the window of that day, into the set of now.
+    ///
+    /// It is exact, but for one case. Under a filter on context, a host whose context or review has changed is named
+    /// whether or not it moved, since the past of those is not kept.
+    pub fn changes_since(&self, question: &Question, earlier: Version, earlier_window: &Window) -> Delta<'_> {
+        let Question { group, filter, .. } = question;
+        let (window, old_window) = (seconds(question.window.times()), seconds(earlier_window.times()));
+        let policy = self.policy_at(earlier.controls);
+        let mut delta = Delta::default();
+        for host in self.candidates(question, earlier, &policy, [&old_window, &window]) {
+            let is_in = |record: &HostRecord, window: &Range<u32>, reads_context: bool| {
+                if filter.is_empty() {
+                    return record.has_row(*group, window);
+                }
+                self.row_builder(*group, window, Time::MIN.day()).row(record).is_some_and(|row| {
+                    if reads_context { filter.matches(&row) } else { filter.matches_apart_from_context(&row) }
+                })
+            };
+            let is_context_changed =
+                u64::from(host.context_serial) > earlier.data || policy.decisions.contains_key(&host.name);
+            let is_sure = filter.context.is_empty() || !is_context_changed;
+            let may_have_been_in = is_in(&policy.wind_back(host, earlier.data), &old_window, is_sure);
+            match (may_have_been_in, is_in(host, &window, true)) {
+                (true, true) if is_sure => {}
+                (_, true) => delta.added.push(&host.name),
+                (true, false) => delta.removed.push(&host.name),
+                (false, false) => {}
+            }
+        }
+        delta.added.sort_unstable();
+        delta.removed.sort_unstable();
+        delta
+    }
+
+    fn policy_at(&self, serial: u64) -> EarlierPolicy<'_> {
+        let (mut decisions, mut rule_changes) = (HashMap::default(), Vec::new());
+        for replaced in (serial + 1..=self.version.controls).rev().filter_map(|serial| self.replaced_by(serial)) {
+            match replaced {
+                Replaced::Review(host, decision) => _ = decisions.insert(host, *decision),
+                Replaced::Rules { .. } | Replaced::NoList(_) => rule_changes.push(replaced),
+                Replaced::Catalogue => {}
+            }
+        }
+        EarlierPolicy { decisions, guard: (!rule_changes.is_empty()).then(|| self.guard.wound_back(rule_changes)) }
+    }
+
+    fn candidates(
+        &self,
+        question: &Question,
+        earlier: Version,
+        policy: &EarlierPolicy,
+        [old, new]: [&Range<u32>; 2],
+    ) -> impl Iterator<Item = &HostRecord> {
+        let mut ids: Vec<HostId> = policy.decisions.keys().filter_map(|host| self.hosts.find(host.as_str())).collect();
+        if let Some(guard) = &policy.guard {
+            ids.extend(self.hosts_affected(&guard.difference(&self.guard)));
+        }
+        if earlier.data < self.version.data {
+            let context_serial =
+                |host: &HostRecord| if question.filter.context.is_empty() { 0 } else { host.context_serial };
+            let is_touched =
+                |host: &HostRecord| u64::from(host.activity_serial.max(context_serial(host))) > earlier.data;
+            ids.extend(self.hosts.iter().filter(|(_, host)| is_touched(host)).map(|(id, _)| id));
+        }
+        for (one, other) in [(old.start, new.start), (old.end, new.end)] {
+            ids.extend(self.timeline(question.group).page(&(one.min(other)..one.max(other)), 0, usize::MAX));
+        }
+        ids.sort_unstable();
+        ids.dedup();
+        let records = ids.into_iter().map(|id| self.hosts.get(id));
+        records.filter(|host| question.host.as_ref().is_none_or(|wanted| *wanted == host.name))
+    }
+}
+
+impl EarlierPolicy<'_> {
+    fn wind_back(&self, host: &HostRecord, serial: u64) -> HostRecord {
+        let mut eras = host.eras.iter().flat_map(|eras| eras.iter());
+        let activity = eras.rfind(|era| u64::from(era.until) > serial).map_or(&host.activity, |era| &era.activity);
+        let reviewed = |decision: &Option<Decision>| decision.map(|decision| Review { decision, country: None });
+        HostRecord {
+            activity: activity.as_of(serial),
+            review: self.decisions.get(&host.name).map_or(host.review, reviewed),
+            is_guarded: self.guard.as_ref().map_or(host.is_guarded, |guard| guard.hold(&host.name).is_some()),
+            ..host.clone()
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! Rules that cover subdomains. A parent never blocks a protected child: one that is denied, or that the guard holds.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use foldhash::HashSet;
+use hostintel_model::{Group, Host, HostType, ReviewStatus, Rule, Time, name_and_ancestors};
+
+use crate::{Selection, Snapshot};
+
+/// A protected name, or all the names beneath one.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Exception {
+    Name(String),
+    Beneath(String),
+}
+
+impl Exception {
+    pub fn name(&self) -> &str {
+        let (Self::Name(name) | Self::Beneath(name)) = self;
+        name
+    }
+
+    /// The names whose rule would cover it.
+    fn parents(&self) -> impl Iterator<Item = &str> {
+        name_and_ancestors(self.name()).skip(usize::from(matches!(self, Self::Name(_))))
+    }
+}
+
+/// How a selection's names may cover their subdomains.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Coverage {
+    /// The names that must be blocked alone.
+    exact: HashSet<String>,
+    pub exceptions: BTreeSet<Exception>,
+}
+
+impl Coverage {
+    pub fn covers_subdomains(&self, name: &Host) -> bool {
+        !self.exact.contains(name.as_str())
+    }
+}
+
+impl Snapshot {
+    /// `can_write` says whether the format has a rule for an exception. The parents of one that it lacks get none.
+    pub fn coverage(&self, selection: &Selection, can_write: impl Fn(&Exception) -> bool) -> Coverage {
+        let mut coverage = Coverage::default();
+        // Beneath a name that a reviewer took from the guard lie protected names that cannot be listed.
+        let overruled =
+            self.records(selection).filter(|host| host.is_guarded && self.guard.may_hold_all_beneath(&host.name));
+        coverage.exact.extend(overruled.map(|host| host.name.to_string()));
+        let is_selected: HashSet<_> = selection.ids().iter().collect();
+        let is_listed = |name: &&str| self.hosts.find(name).is_some_and(|id| is_selected.contains(&id));
+        let mut needed: Vec<Exception> =
+            self.exceptions().filter(|exception| exception.parents().any(|name| is_listed(&name))).collect();
+        for exception in needed
+            .extract_if(.., |exception| !can_write(exception) || self.is_secret(selection.group, exception.name()))
+        {
+            coverage.exact.extend(exception.parents().filter(is_listed).map(str::to_owned));
+        }
+        needed.retain(|exception| exception.parents().filter(is_listed).any(|name| !coverage.exact.contains(name)));
+        Coverage { exceptions: needed.into_iter().collect(), ..coverage }
+    }
+
+    /// All that reviews and added rules protect. A built-in rule holds its ancestors too, so none has a listed parent.
+    fn exceptions(&self) -> impl Iterator<Item = Exception> {
+        let denied = self.hosts.iter().filter(|(_, host)| host.status() == ReviewStatus::Deny);
+        let denied = denied.map(|(_, host)| Rule::exact(host.name.clone()));
+        denied.chain(self.guard.added_rules()).flat_map(|rule| {
+            let (name, beneath) = match rule {
+                Rule::Exact(name) => (Some(name.to_string()), None),
+                Rule::Subtree(name) => (Some(name.to_string()), Some(name.into())),
+                Rule::Network(_) => (None, None),
+            };
+            let unless_allowed =
+                name.filter(|name| !self.hosts.named(name).is_some_and(|host| host.status().is_published()));
+            unless_allowed.map(Exception::Name).into_iter().chain(beneath.map(Exception::Beneath))
+        })
+    }
+
+    /// Whether naming a host would tell the group what only hidden or withdrawn sightings say.
+    fn is_secret(&self, group: Group, name: &str) -> bool {
+        self.hosts.named(name).is_some_and(|host| {
+            host.is_reported && !host.activity.series().any(|series| series.traits.groups.contains(group))
+        })
+    }
+
+    /// The row of the host, or else of its nearest listed parent unless the host is protected.
+    pub fn select_host_or_parent(&self, group: Group, times: Range<Time>, host: &Host) -> Selection {
+        let own = self.select_host(group, times.clone(), host.as_str());
+        if own.rows() > 0 || host.kind() == HostType::Ip {
+            return own;
+        }
+        let mut parents =
+            name_and_ancestors(host.as_str()).skip(1).map(|name| self.select_host(group, times.clone(), name));
+        let is_protected = || match self.hosts.named(host.as_str()) {
+            Some(known) => !known.status().is_published(),
+            None => self.guard.hold(host).is_some(),
+        };
+        parents.find(|parent| parent.rows() > 0).filter(|_| !is_protected()).unwrap_or(own)
+    }
+}

@@ -1,0 +1,129 @@
+//! A host's sightings as they stood at any recent serial, worked out from its events and the change log. Every
+//! server works out the same, so a cursor needs no state anywhere but in the store.
+
+use foldhash::HashMap;
+use hostintel_model::{Evidence, FeedPolicy, Host};
+
+use crate::db::values;
+use crate::events::{Action, StoredEvent, each_host};
+use crate::history::FeedEvents;
+use crate::log::unpack_policy;
+use crate::{FeedId, ImportId, Result, Scope, View};
+
+/// The serial of what has not happened.
+const NEVER: u64 = u64::MAX;
+
+/// When each import counted, and each feed's settings held.
+struct Periods {
+    /// The serials of its commit and of its undo.
+    imports: HashMap<ImportId, (u64, u64)>,
+    /// Each with the serial that ended it, oldest first.
+    policies: HashMap<FeedId, Vec<(u64, FeedPolicy)>>,
+}
+
+pub struct Story<'a> {
+    events: &'a [StoredEvent],
+    periods: &'a Periods,
+    horizon: u64,
+}
+
+impl Periods {
+    /// An import that is not committed never counted.
+    fn of_import(&self, import: ImportId) -> (u64, u64) {
+        self.imports.get(&import).copied().unwrap_or((NEVER, NEVER))
+    }
+
+    fn of_feed(&self, feed: FeedId) -> &[(u64, FeedPolicy)] {
+        self.policies.get(&feed).map_or(&[], Vec::as_slice)
+    }
+}
+
+impl<'a> Story<'a> {
+    /// Whether any committed import named the host.
+    pub fn is_reported(&self) -> bool {
+        self.events.iter().any(|stored| self.periods.imports.contains_key(&stored.import))
+    }
+
+    pub fn now(&self) -> impl Iterator<Item = Evidence<'a>> {
+        self.before(NEVER)
+    }
+
+    /// The sightings that stood just before the write with this serial.
+    pub fn before(&self, serial: u64) -> impl Iterator<Item = Evidence<'a>> {
+        let periods = self.periods;
+        let counts =
+            move |import| matches!(periods.of_import(import), (from, until) if from < serial && serial <= until);
+        let listing = FeedEvents::each(self.events, counts).filter(|of_feed| of_feed.withdrawals().next().is_none());
+        listing.flat_map(move |of_feed| {
+            let policy = periods.of_feed(of_feed.feed).iter().find(|&&(until, _)| serial <= until);
+            of_feed.sightings().filter_map(move |(sighting, first_import, last)| {
+                let audience = policy?.1.audience(last.event.marks);
+                Some(Evidence { sighting, audience, since: periods.of_import(first_import).0 })
+            })
+        })
+    }
+
+    /// The serials after the horizon at which anything but the arrival of new sightings happened, ascending.
+    /// Between two of them, the sightings at any serial are the later ones less those that had not arrived.
+    pub fn turning_points(&self) -> Vec<u64> {
+        let mut points = Vec::new();
+        let mut add = |serial| points.extend((self.horizon < serial && serial < NEVER).then_some(serial));
+        for FeedEvents { feed, events, .. } in FeedEvents::each(self.events, |_| true) {
+            self.periods.of_feed(feed).iter().for_each(|&(until, _)| add(until));
+            for stored in events {
+                let (committed, undone) = self.periods.of_import(stored.import);
+                add(undone);
+                add(if stored.event.action == Action::Add { NEVER } else { committed });
+            }
+            if events[0].is_withdrawal() {
+                self.possible_returns(events).for_each(&mut add);
+            }
+        }
+        points.sort_unstable();
+        points.dedup();
+        points
+    }
+
+    /// The serials of a feed's imports that may have lifted a withdrawal, and so brought old sightings back.
+    fn possible_returns(&self, events: &[StoredEvent]) -> impl Iterator<Item = u64> {
+        let imports = events.iter().map(|stored| (self.periods.of_import(stored.import), stored.is_withdrawal()));
+        let mut imports: Vec<_> = imports.collect();
+        imports.sort_unstable();
+        let mut may_be_withdrawn = false;
+        imports.into_iter().filter_map(move |((committed, undone), is_withdrawal)| {
+            let point = may_be_withdrawn.then_some(committed);
+            may_be_withdrawn = is_withdrawal || (may_be_withdrawn && undone != NEVER);
+            point
+        })
+    }
+}
+
+impl View<'_> {
+    /// Visits each host of the scope. Its story goes back to the state after the write with serial `horizon`.
+    pub fn each_story(&self, scope: Scope, horizon: u64, mut visit: impl FnMut(Host, &Story)) -> Result<()> {
+        let imports = self.0.all("SELECT id, serial, undone_serial FROM imports", &[], |row| {
+            Ok((row.get(0)?, (row.get(1)?, row.get::<Option<u64>>(2)?.unwrap_or(NEVER))))
+        })?;
+        let mut periods = Periods { imports: imports.into_iter().collect(), policies: HashMap::default() };
+        let ended =
+            "SELECT object_id, serial, replaced FROM changes WHERE serial > ?1 AND kind = 'feed' ORDER BY serial";
+        self.0.query(ended, &values![horizon], &mut |row| {
+            periods.policies.entry(row.get(0)?).or_default().push((row.get(1)?, unpack_policy(row.get(2)?)));
+            Ok(())
+        })?;
+        for feed in self.feeds()? {
+            periods.policies.entry(feed.id).or_default().push((NEVER, feed.settings.policy));
+        }
+        each_host(&*self.0, scope, None, &mut |host, events| visit(host, &Story { events, periods: &periods, horizon }))
+    }
+
+    /// Visits the hosts whose context was written after a serial, each with that write's serial.
+    pub fn each_context_change(&self, after: u64, mut visit: impl FnMut(Host, u64)) -> Result<()> {
+        let sql = "SELECT host, serial FROM changes CROSS JOIN contexts
+                   WHERE serial > ?1 AND kind = 'context' AND batch_id = object_id";
+        self.0.query(sql, &values![after], &mut |row| {
+            visit(row.get(0)?, row.get(1)?);
+            Ok(())
+        })
+    }
+}
