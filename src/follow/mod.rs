@@ -4,6 +4,8 @@
 //! as that takes. Meanwhile the follower goes on applying keys, reviews and guard rules to the snapshot being served.
 //! When a build is done, the follower brings it up to date with those before anyone sees it.
 
+#[cfg(test)]
+mod change_feed_test;
 mod load;
 #[cfg(test)]
 mod tests;

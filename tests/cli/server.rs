@@ -1,4 +1,6 @@
-use crate::common::{Product, assert_has, assert_soon, days_ago, sightings};
+use serde_json::json;
+
+use crate::common::{Product, assert_has, assert_soon, days_ago, sighting, sightings};
 
 #[test]
 fn keys_begin_and_end_without_a_restart_and_are_never_written_down() {
@@ -68,4 +70,31 @@ fn a_restarted_server_gives_the_answers_of_one_that_followed() {
     let followed = product.rows("diresearch");
     product.serve();
     assert_eq!((followed.len(), &followed), (2, &product.rows("diresearch")));
+}
+
+#[test]
+fn r5_r17_a_cursor_survives_a_restart_and_learns_of_late_reports_and_denials() {
+    let mut product = Product::new();
+    product.import(sightings(["shop.example", "kept.example"]), "");
+    product.serve();
+    let cursor = product.get("/v1/changes/diresearch").json["cursor"].as_str().unwrap().to_owned();
+    product.stop();
+    let dated = |host, days| sighting(host, json!({ "seenAt": days_ago(days).to_string() }));
+    product.import([dated("late.example", 5), dated("old.example", 40), dated("kept.example", 2)].concat(), "");
+    product.run("review deny shop.example");
+    product.serve();
+    let change = product.get(&format!("/v1/changes/diresearch?cursor={cursor}")).json;
+    assert_eq!(
+        [&change["added"], &change["removed"], &change["count"]],
+        [&json!(["late.example"]), &json!(["shop.example"]), &json!(2)]
+    );
+}
+
+#[test]
+fn an_oversized_match_body_is_refused_before_it_is_sent() {
+    let mut product = Product::new();
+    product.serve();
+    let head = format!("POST /v1/match/diresearch HTTP/1.1\r\nConnection: close\r\nX-API-Key: {}\r\n", product.key);
+    let reply = product.send(format!("{head}Expect: 100-continue\r\nContent-Length: 999999999\r\n\r\n"));
+    assert_eq!((reply.status, &reply.json["error"]["message"]), (400, &json!("the body must be 16 MiB or less")));
 }

@@ -1,3 +1,5 @@
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use hostintel_index::Snapshot;
 use hostintel_model::{Group, KeyHash, Time};
 use hyper::HeaderMap;
@@ -7,17 +9,28 @@ use crate::error::ApiError;
 
 const X_API_KEY: HeaderName = HeaderName::from_static("x-api-key");
 
-pub(crate) fn authorise(headers: &HeaderMap, snapshot: &Snapshot, group: Group, now: Time) -> Result<(), ApiError> {
-    let key = presented_key(headers).ok_or(ApiError::MissingKey)?;
-    let grant = snapshot.grant(&KeyHash::of(key)).filter(|grant| !grant.is_expired(now)).ok_or(ApiError::BadKey)?;
+/// `takes_basic` is for the routes that appliances fetch, many of which can send nothing but HTTP Basic.
+pub(crate) fn authorise(
+    headers: &HeaderMap,
+    snapshot: &Snapshot,
+    group: Group,
+    now: Time,
+    takes_basic: bool,
+) -> Result<(), ApiError> {
+    let key = presented_key(headers, takes_basic).ok_or(ApiError::MissingKey { takes_basic })?;
+    let grant = snapshot.grant(&key).filter(|grant| !grant.is_expired(now)).ok_or(ApiError::BadKey { takes_basic })?;
     if grant.groups.contains(group) { Ok(()) } else { Err(ApiError::Forbidden(group)) }
 }
 
-fn presented_key(headers: &HeaderMap) -> Option<&[u8]> {
-    let bearer = headers.get(AUTHORIZATION).and_then(|value| {
-        let (scheme, key) = value.as_bytes().split_at_checked("Bearer ".len())?;
-        scheme.trim_ascii_end().eq_ignore_ascii_case(b"Bearer").then_some(key)
-    });
-    let header_key = headers.get(X_API_KEY).map(|value| value.as_bytes());
-    bearer.into_iter().chain(header_key).map(<[u8]>::trim_ascii).find(|key| !key.is_empty())
+fn presented_key(headers: &HeaderMap, takes_basic: bool) -> Option<KeyHash> {
+    let hash = |key: &[u8]| Some(key.trim_ascii()).filter(|key| !key.is_empty()).map(KeyHash::of);
+    let credentials = |scheme: &str| {
+        let (given, rest) = headers.get(AUTHORIZATION)?.as_bytes().split_at_checked(scheme.len() + 1)?;
+        given.trim_ascii_end().eq_ignore_ascii_case(scheme.as_bytes()).then_some(rest.trim_ascii())
+    };
+    let password = || {
+        let pair = BASE64_STANDARD.decode(credentials("Basic").filter(|_| takes_basic)?).ok()?;
+        hash(pair.splitn(2, |&byte| byte == b':').nth(1)?)
+    };
+    credentials("Bearer").and_then(hash).or_else(|| hash(headers.get(X_API_KEY)?.as_bytes())).or_else(password)
 }

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use flate2::write::GzEncoder;
 use hyper::HeaderMap;
 use hyper::header::ACCEPT_ENCODING;
 
@@ -43,22 +44,62 @@ impl Coding {
         weighed.fold((Self::Identity, 0.0), |best, next| if next.1 > best.1 { next } else { best }).0
     }
 
-    /// At low levels: on rows, the default ones take several times as long to save a few percent.
     pub fn encode(self, plain: Vec<u8>) -> io::Result<Vec<u8>> {
-        let packed = || Vec::with_capacity(plain.len() / 4);
+        let mut encoder = self.encoder()?;
+        match &mut encoder {
+            Encoder::Identity(_) => return Ok(plain),
+            // With its size in the frame, a client can unpack it in one call.
+            Encoder::Zstd(zstd) => zstd.set_pledged_src_size(Some(plain.len() as u64))?,
+            _ => {}
+        }
+        encoder.write(&plain)?;
+        encoder.finish()
+    }
+
+    /// At low levels: on rows, the default ones take several times as long to save a few percent.
+    pub fn encoder(self) -> io::Result<Encoder> {
+        Ok(match self {
+            Self::Identity => Encoder::Identity(Vec::new()),
+            Self::Zstd => Encoder::Zstd(zstd::Encoder::new(Vec::new(), 1)?),
+            Self::Gzip => Encoder::Gzip(GzEncoder::new(Vec::new(), flate2::Compression::new(2))),
+            Self::Brotli => Encoder::Brotli(Box::new(brotli::CompressorWriter::new(Vec::new(), 32 << 10, 2, 18))),
+        })
+    }
+}
+
+pub(crate) enum Encoder {
+    Identity(Vec<u8>),
+    Zstd(zstd::Encoder<'static, Vec<u8>>),
+    Gzip(GzEncoder<Vec<u8>>),
+    Brotli(Box<brotli::CompressorWriter<Vec<u8>>>),
+}
+
+impl Encoder {
+    pub fn write(&mut self, plain: &[u8]) -> io::Result<()> {
         match self {
-            Self::Identity => Ok(plain),
-            Self::Zstd => zstd::bulk::compress(&plain, 1),
-            Self::Gzip => {
-                let mut encoder = flate2::write::GzEncoder::new(packed(), flate2::Compression::new(2));
-                encoder.write_all(&plain)?;
-                encoder.finish()
-            }
-            Self::Brotli => {
-                let params = brotli::enc::BrotliEncoderParams { quality: 2, lgwin: 18, ..Default::default() };
-                let mut body = packed();
-                brotli::BrotliCompress(&mut plain.as_slice(), &mut body, &params).map(|_| body)
-            }
+            Self::Identity(output) => output.write_all(plain),
+            Self::Zstd(encoder) => encoder.write_all(plain),
+            Self::Gzip(encoder) => encoder.write_all(plain),
+            Self::Brotli(encoder) => encoder.write_all(plain),
+        }
+    }
+
+    /// What has been encoded since the last call.
+    pub fn take_output(&mut self) -> Vec<u8> {
+        std::mem::take(match self {
+            Self::Identity(output) => output,
+            Self::Zstd(encoder) => encoder.get_mut(),
+            Self::Gzip(encoder) => encoder.get_mut(),
+            Self::Brotli(encoder) => encoder.get_mut(),
+        })
+    }
+
+    pub fn finish(self) -> io::Result<Vec<u8>> {
+        match self {
+            Self::Identity(output) => Ok(output),
+            Self::Zstd(encoder) => encoder.finish(),
+            Self::Gzip(encoder) => encoder.finish(),
+            Self::Brotli(encoder) => Ok(encoder.into_inner()),
         }
     }
 }

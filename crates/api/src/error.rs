@@ -12,14 +12,30 @@ use crate::reply::Reply;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum ApiError {
     Invalid(String),
-    MissingKey,
-    BadKey,
+    MissingKey {
+        takes_basic: bool,
+    },
+    BadKey {
+        takes_basic: bool,
+    },
     Forbidden(Group),
     NoSuchPath,
     NoSuchHost,
-    Method,
+    /// With the one that is allowed.
+    Method(&'static str),
+    /// With what is wrong with it.
+    CursorExpired(&'static str),
     Internal,
     Loading,
+    /// The cursor is from a server that is ahead of this one.
+    Behind,
+}
+
+impl From<std::io::Error> for ApiError {
+    fn from(error: std::io::Error) -> Self {
+        tracing::error!(%error, "cannot make an answer");
+        Self::Internal
+    }
 }
 
 impl ApiError {
@@ -30,25 +46,28 @@ impl ApiError {
     fn status_and_code(&self) -> (StatusCode, &'static str) {
         match self {
             Self::Invalid(_) => (StatusCode::BAD_REQUEST, "validation_error"),
-            Self::MissingKey => (StatusCode::UNAUTHORIZED, "missing_auth"),
-            Self::BadKey => (StatusCode::UNAUTHORIZED, "bad_auth"),
+            Self::MissingKey { .. } => (StatusCode::UNAUTHORIZED, "missing_auth"),
+            Self::BadKey { .. } => (StatusCode::UNAUTHORIZED, "bad_auth"),
             Self::Forbidden(_) => (StatusCode::FORBIDDEN, "forbidden"),
             Self::NoSuchPath | Self::NoSuchHost => (StatusCode::NOT_FOUND, "not_found"),
-            Self::Method => (StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed"),
+            Self::Method(_) => (StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed"),
+            Self::CursorExpired(_) => (StatusCode::GONE, "cursor_expired"),
             Self::Internal => (StatusCode::INTERNAL_SERVER_ERROR, "internal_error"),
-            Self::Loading => (StatusCode::SERVICE_UNAVAILABLE, "unavailable"),
+            Self::Loading | Self::Behind => (StatusCode::SERVICE_UNAVAILABLE, "unavailable"),
         }
     }
 
     fn write_message(&self, json: &mut Json) {
         match self {
             Self::Invalid(message) => json.text(message),
-            Self::MissingKey => json.text("send an API key as 'Authorization: Bearer KEY' or 'X-API-Key: KEY'"),
-            Self::BadKey => json.text("the API key is unknown, revoked or expired"),
+            Self::MissingKey { .. } => json.text("send an API key as 'Authorization: Bearer KEY' or 'X-API-Key: KEY'"),
+            Self::BadKey { .. } => json.text("the API key is unknown, revoked or expired"),
             Self::Forbidden(group) => json.text(&format!("the API key lacks the group {group}")),
             Self::NoSuchPath => json.text("there is no such path"),
             Self::NoSuchHost => json.text("no host matched the selected window"),
-            Self::Method => json.text("only GET is allowed"),
+            Self::Method(allowed) => json.text(&format!("only {allowed} is allowed")),
+            Self::CursorExpired(cause) => json.text(&format!("cursor {cause}; start again without one")),
+            Self::Behind => json.text("this server has not caught up with the cursor yet"),
             Self::Internal => json.text("the request could not be completed"),
             Self::Loading => json.text("the data is still loading"),
         };
@@ -60,10 +79,14 @@ impl ApiError {
         self.write_message(json.raw(r#"{"error":{"code":"#).word(code).raw(r#","message":"#));
         json.raw(r#","request_id":"#).word(request_id).raw("}}");
         let header = match self {
-            Self::MissingKey => Some((WWW_AUTHENTICATE, r#"Bearer realm="hostintel""#)),
-            Self::BadKey => Some((WWW_AUTHENTICATE, r#"Bearer realm="hostintel", error="invalid_token""#)),
-            Self::Method => Some((ALLOW, "GET")),
-            Self::Loading => Some((RETRY_AFTER, "1")),
+            // Some clients send a password only when they are asked for one.
+            Self::MissingKey { takes_basic: true } | Self::BadKey { takes_basic: true } => {
+                Some((WWW_AUTHENTICATE, r#"Basic realm="hostintel", Bearer realm="hostintel""#))
+            }
+            Self::MissingKey { .. } => Some((WWW_AUTHENTICATE, r#"Bearer realm="hostintel""#)),
+            Self::BadKey { .. } => Some((WWW_AUTHENTICATE, r#"Bearer realm="hostintel", error="invalid_token""#)),
+            Self::Method(allowed) => Some((ALLOW, allowed)),
+            Self::Loading | Self::Behind => Some((RETRY_AFTER, "1")),
             _ => None,
         };
         Reply { status, header, ..Reply::plain(json) }

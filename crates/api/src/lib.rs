@@ -3,29 +3,34 @@
 //! This crate is internal: its interface may change in any release.
 
 mod auth;
+mod body;
 mod cache;
+mod call;
 mod coding;
-mod envelope;
+mod cursor;
 mod error;
+mod filters;
+mod handlers;
 mod params;
 mod reply;
 mod request_id;
 mod routes;
 mod server;
 mod socket;
+mod work;
 
-use std::num::NonZero;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use arc_swap::ArcSwapOption;
-use cache::PageCache;
+pub use body::Body;
+use cache::{PageCache, SetCache};
 use hostintel_index::Snapshot;
-use hostintel_model::Clock;
+use hostintel_model::{Clock, Time};
 use hyper::header::HeaderValue;
 use request_id::RequestIds;
 pub use server::serve;
-use tokio::sync::Semaphore;
+use work::Workers;
 
 /// The service. It answers 503 until a snapshot is published.
 pub struct Api {
@@ -33,17 +38,17 @@ pub struct Api {
     clock: Clock,
     cache_bytes: u64,
     request_ids: RequestIds,
-    /// Turns at making large answers, which bounds the memory and the processors that they take.
-    heavy_turns: Arc<Semaphore>,
+    workers: Workers,
     /// When the snapshot was last known to be the store's newest state, in seconds since 1970.
     current_at: AtomicU32,
 }
 
-/// A snapshot and the pages made from it. They are replaced together, so no cached page can be stale.
+/// A snapshot and what was worked out from it. They are replaced together, so nothing cached can be stale.
 struct Served {
     snapshot: Snapshot,
     version: HeaderValue,
     pages: PageCache,
+    sets: SetCache,
 }
 
 impl Api {
@@ -54,14 +59,16 @@ impl Api {
             clock,
             cache_bytes,
             request_ids: RequestIds::new(),
-            heavy_turns: Arc::new(Semaphore::new(std::thread::available_parallelism().map_or(1, NonZero::get))),
+            workers: Workers::new(),
         }
     }
 
     /// Answers from this snapshot from now on. Requests in flight finish with the one that they began with.
     pub fn publish(&self, snapshot: Snapshot) {
         let version = snapshot.version().to_string().try_into().expect("a version is digits and a dash");
-        self.served.store(Some(Arc::new(Served { snapshot, version, pages: PageCache::new(self.cache_bytes) })));
+        let for_sets = self.cache_bytes / 8;
+        let (pages, sets) = (PageCache::new(self.cache_bytes - for_sets), SetCache::new(for_sets));
+        self.served.store(Some(Arc::new(Served { snapshot, version, pages, sets })));
     }
 
     /// Notes that the store holds nothing newer than the snapshot. `/readyz` shows how long ago that was.
@@ -71,5 +78,9 @@ impl Api {
 
     pub fn is_ready(&self) -> bool {
         self.served.load().is_some()
+    }
+
+    fn current_at(&self) -> Time {
+        Time::saturating(self.current_at.load(Ordering::Relaxed).into())
     }
 }

@@ -1,29 +1,72 @@
 //! Query parameters. Each message names its parameter in snake_case, and none repeats a value.
 
 use std::borrow::Cow;
+use std::fmt;
 
 use hostintel_model::{DEFAULT_WINDOW_DAYS, Day, Host, MAX_WINDOW_DAYS, Window, parse_bound};
+use hyper::HeaderMap;
+use hyper::header::{HeaderName, HeaderValue};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 
 use crate::error::ApiError;
 
-const DEFAULT_LIMIT: u64 = 100;
-const MAX_LIMIT: u64 = 5000;
-const MAX_PAGE: u64 = i64::MAX.unsigned_abs();
+const X_IGNORED_PARAMETERS: HeaderName = HeaderName::from_static("x-ignored-parameters");
+pub(crate) const DEFAULT_LIMIT: u64 = 100;
+pub(crate) const MAX_LIMIT: u64 = 5000;
+pub(crate) const MAX_PAGE: u64 = i64::MAX.unsigned_abs();
 /// Proxies refuse an answer whose headers pass a few kilobytes.
 const MAX_IGNORED_BYTES: usize = 2000;
 const NOT_UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
-/// What a request asks for, checked and with its defaults filled in.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub(crate) struct Query {
-    pub host: Option<Host>,
-    pub window: Window,
-    pub page: u64,
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Page {
+    /// From 1.
+    pub number: u64,
     pub limit: u64,
 }
 
+impl Page {
+    pub fn skip(self) -> u64 {
+        (self.number - 1).saturating_mul(self.limit)
+    }
+
+    pub fn size(self) -> usize {
+        self.limit as usize
+    }
+}
+
+/// A window as it was asked for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Span {
+    LastDays(u32),
+    Period(Window),
+}
+
+impl Span {
+    pub fn window_on(self, today: Day) -> Result<Window, ApiError> {
+        match self {
+            Self::LastDays(days) => Window::last_days(days, today).map_err(ApiError::invalid),
+            Self::Period(window) => Ok(window),
+        }
+    }
+}
+
+impl fmt::Display for Span {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::LastDays(days) => write!(f, "{days}"),
+            Self::Period(window) => write!(f, "{}/{}", window.start(), window.end()),
+        }
+    }
+}
+
+/// Reads a path segment.
+pub(crate) fn path_host(segment: &str) -> Result<Host, ApiError> {
+    Host::parse(utf8("host", &Cow::from(percent_decode_str(segment)))?).map_err(ApiError::invalid)
+}
+
 /// The parameters of a request that no route has taken yet. Those with an empty value are absent.
+#[derive(Clone)]
 pub(crate) struct Params<'a>(Vec<(Decoded<'a>, Decoded<'a>)>);
 
 type Decoded<'a> = Cow<'a, [u8]>;
@@ -34,37 +77,35 @@ impl<'a> Params<'a> {
         Self(pairs.map(|(name, value)| (form_decode(name), form_decode(value))).collect())
     }
 
-    pub fn list(&mut self, today: Day) -> Result<Query, ApiError> {
-        Ok(Query {
-            host: self.take(&["host"], |_, text| Host::parse(text).map_err(ApiError::invalid))?,
-            window: self.window(today)?,
-            page: self.take(&["page"], positive(MAX_PAGE))?.unwrap_or(1),
+    pub fn page(&mut self) -> Result<Page, ApiError> {
+        Ok(Page {
+            number: self.take(&["page"], positive(MAX_PAGE))?.unwrap_or(1),
             limit: self.take(&["limit"], positive(MAX_LIMIT))?.unwrap_or(DEFAULT_LIMIT),
         })
     }
 
-    /// `host` is the path segment, still percent-encoded.
-    pub fn lookup(&mut self, host: &str, today: Day) -> Result<Query, ApiError> {
-        let host = Host::parse(utf8("host", &Cow::from(percent_decode_str(host)))?).map_err(ApiError::invalid)?;
-        Ok(Query { host: Some(host), window: self.window(today)?, page: 1, limit: 1 })
+    pub fn flag(&mut self, spellings: &[&str]) -> Result<bool, ApiError> {
+        let parse = |name: &str, text: &str| {
+            text.to_ascii_lowercase().parse().map_err(|_| ApiError::Invalid(format!("{name} must be true or false")))
+        };
+        Ok(self.take(spellings, parse)?.unwrap_or(false))
     }
 
-    fn window(&mut self, today: Day) -> Result<Window, ApiError> {
+    pub fn span(&mut self) -> Result<Span, ApiError> {
         let bound = |name: &str, text: &str| {
             let expected = "a date such as 2026-12-01, or an RFC 3339 timestamp such as 2026-12-01T10:00:00Z";
             parse_bound(text).ok_or_else(|| ApiError::Invalid(format!("{name} must be {expected}")))
         };
         let days = self.take(&["window_days", "windowDays"], positive(MAX_WINDOW_DAYS.into()))?;
         match (self.take(&["start_at", "startAt"], bound)?, self.take(&["end_at", "endAt"], bound)?) {
-            (Some(start), Some(end)) => Window::between(start, end),
-            (None, None) => Window::last_days(days.map_or(DEFAULT_WINDOW_DAYS, |days| days as u32), today),
-            _ => return Err(ApiError::invalid("start_at and end_at must be sent together")),
+            (Some(start), Some(end)) => Window::between(start, end).map(Span::Period).map_err(ApiError::invalid),
+            (None, None) => Ok(Span::LastDays(days.map_or(DEFAULT_WINDOW_DAYS, |days| days as u32))),
+            _ => Err(ApiError::invalid("start_at and end_at must be sent together")),
         }
-        .map_err(ApiError::invalid)
     }
 
     /// Removes a parameter under all its spellings, of which the first is the one that messages use.
-    fn take<T: PartialEq>(
+    pub fn take<T: PartialEq>(
         &mut self,
         spellings: &[&str],
         parse: impl Fn(&str, &str) -> Result<T, ApiError>,
@@ -80,8 +121,23 @@ impl<'a> Params<'a> {
         Ok(found)
     }
 
+    /// For the specified routes, which ignore what they do not know.
+    pub fn name_the_rest(&self, headers: &mut HeaderMap) {
+        if let Some(Ok(names)) = self.rest().map(HeaderValue::try_from) {
+            headers.insert(X_IGNORED_PARAMETERS, names);
+        }
+    }
+
+    /// For our own routes, where a misspelt filter would otherwise widen a block list.
+    pub fn refuse_the_rest(&self) -> Result<(), ApiError> {
+        match self.rest() {
+            _ if self.0.is_empty() => Ok(()),
+            names => Err(ApiError::Invalid(format!("unknown parameter: {}", names.unwrap_or_default()))),
+        }
+    }
+
     /// The distinct names that are left, percent-encoded and joined by commas, as far as a header has room.
-    pub fn ignored(&self) -> Option<String> {
+    fn rest(&self) -> Option<String> {
         let mut names = String::new();
         for (name, _) in self.0.iter().filter(|(name, _)| !name.is_empty()) {
             let name = percent_encode(name, NOT_UNRESERVED).to_string();

@@ -5,7 +5,6 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use http_body_util::Full;
 use hyper::Request;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
@@ -45,8 +44,8 @@ pub async fn serve<T>(listener: TcpListener, api: Arc<Api>, stop: impl Future<Ou
         stream.set_nodelay(true).ok();
         let (socket, api) = (TokioIo::new(Socket::new(stream, api.clone())), api.clone());
         let service = service_fn(move |request: Request<Incoming>| {
-            let (api, (head, _)) = (api.clone(), request.into_parts());
-            async move { Ok::<_, Infallible>(api.respond(&head).await.map(Full::new)) }
+            let api = api.clone();
+            async move { Ok::<_, Infallible>(api.respond(request).await) }
         });
         tokio::spawn(connections.watch(http.serve_connection(socket, service)));
     };

@@ -20,6 +20,14 @@ impl Json {
         self.0
     }
 
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// Punctuation and field names.
     #[inline]
     pub fn raw(&mut self, json: &'static str) -> &mut Self {
@@ -35,8 +43,15 @@ impl Json {
 
     /// Any text.
     pub fn text(&mut self, text: &str) -> &mut Self {
-        // Writing a string to memory cannot fail.
-        serde_json::to_writer(&mut self.0, text).ok();
+        // JSON allows these three bare, but some readers of lines end a line at them.
+        const LINE_ENDS: [char; 3] = ['\u{85}', '\u{2028}', '\u{2029}'];
+        if !text.is_ascii() && text.contains(LINE_ENDS) {
+            let escape = |json: String, end: char| json.replace(end, &format!("\\u{:04x}", u32::from(end)));
+            self.0.extend(LINE_ENDS.into_iter().fold(serde_json::Value::from(text).to_string(), escape).bytes());
+        } else {
+            // Writing a string to memory cannot fail.
+            serde_json::to_writer(&mut self.0, text).ok();
+        }
         self
     }
 

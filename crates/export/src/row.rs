@@ -3,7 +3,20 @@
 use hostintel_index::{Row, Slot};
 use hostintel_model::Group;
 
-use crate::Json;
+use crate::{Json, Source, Writer};
+
+pub(crate) struct Ndjson;
+
+impl Writer for Ndjson {
+    fn rows(&mut self, source: Source) -> Vec<u8> {
+        let mut json = Json::default();
+        source.snapshot.each_row(source.selection, source.today, |row| {
+            write_row(&mut json, row);
+            json.raw("\n");
+        });
+        json.into_bytes()
+    }
+}
 
 pub fn write_row(json: &mut Json, row: &Row) {
     let is_infostealer = row.group == Group::Infostealer;

@@ -1,0 +1,7 @@
+pub mod changes;
+pub mod export;
+pub mod history;
+pub mod matching;
+pub mod rows;
+pub mod stats;
+pub mod status;

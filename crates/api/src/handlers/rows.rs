@@ -1,0 +1,87 @@
+//! The specified routes: a page of rows, and one host's row.
+
+use hostintel_export::{Json, write_row};
+use hostintel_index::{Question, Selection};
+use hostintel_model::Group;
+
+use crate::Served;
+use crate::cache::PageKey;
+use crate::call::{Answer, Call, open_filters};
+use crate::error::ApiError;
+use crate::params::{Page, path_host};
+use crate::reply::Reply;
+
+/// Most rows are smaller, so most bodies are never moved as they grow.
+const ROW_BYTES: usize = 1024;
+
+pub async fn list(mut call: Call<'_>) -> Answer {
+    let ((question, _), page) = (call.take_question()?, call.params.page()?);
+    call.params.name_the_rest(call.headers);
+    let key = PageKey { question, page: Some(page), today: call.today, coding: call.coding() };
+    if let Some(reply) = call.served.pages.get(&key) {
+        return Ok(reply.into());
+    }
+    let selection = match key.question.needs_scan() {
+        true => call.served.sets.get(&key.question).map(|set| set.selection.page(page.skip(), page.size())),
+        false => Some(call.served.snapshot.select(&key.question, page.skip(), page.size())),
+    };
+    let (is_heavy, served) = (selection.as_ref().is_none_or(|selection| call.is_heavy(selection)), call.served);
+    let render = move || {
+        // Another request may have made the same page while this one waited for its turn.
+        if let Some(reply) = is_heavy.then(|| served.pages.get(&key)).flatten() {
+            return Ok(reply);
+        }
+        let of_set =
+            || served.sets.get_or_select(&served.snapshot, &key.question).selection.page(page.skip(), page.size());
+        let json = list_body(&served, &selection.unwrap_or_else(of_set), &key, page);
+        Reply::compressed(json, key.coding).inspect(|reply| served.pages.offer(key, reply))
+    };
+    call.api.workers.run_if(is_heavy, render).await.map(Into::into)
+}
+
+pub async fn lookup(mut call: Call<'_>, host: &str) -> Answer {
+    let (host, window) = (path_host(host)?, call.params.span()?.window_on(call.today)?);
+    call.params.name_the_rest(call.headers);
+    let selection = call.served.snapshot.select_host(call.group, window.times(), host.as_str());
+    if selection.rows() == 0 {
+        return Err(ApiError::NoSuchHost);
+    }
+    let (is_heavy, coding) = (call.is_heavy(&selection), call.coding());
+    let Call { served, group, today, .. } = call;
+    let render = move || {
+        let mut json = Json::with_capacity(ROW_BYTES);
+        json.raw(r#"{"host":"#).word(host.as_str()).raw(r#","found":true,"row":"#);
+        served.snapshot.each_row(&selection, today, |row| write_row(&mut json, row));
+        open_filters(&mut json, &Question { host: Some(host), ..Question::all(group, window) });
+        json.raw(r#","page":1,"limit":1}}"#);
+        Reply::compressed(json, coding)
+    };
+    call.api.workers.run_if(is_heavy, render).await.map(Into::into)
+}
+
+fn list_body(served: &Served, selection: &Selection, key: &PageKey, page: Page) -> Json {
+    let mut json = Json::with_capacity((selection.rows() as usize + 1) * ROW_BYTES);
+    json.raw(r#"{"rows":["#);
+    served.snapshot.each_row(selection, key.today, |row| write_row(json.next_item(), row));
+    open_pagination(json.raw("]"), page, selection.rows(), selection.total());
+    json.raw(if key.question.group == Group::Infostealer { "}" } else { r#","approximate_total":false}"# });
+    open_filters(&mut json, &key.question);
+    json.raw(r#","page":"#).number(page.number).raw(r#","limit":"#).number(page.limit).raw("}}");
+    json
+}
+
+/// Opens the `pagination` object of a page that has `rows` out of `total`. The caller closes it.
+pub fn open_pagination(json: &mut Json, page: Page, rows: u64, total: u64) {
+    let (Page { number, limit }, total_pages) = (page, total.div_ceil(page.limit));
+    let has_next = number < total_pages;
+    let (start_row, end_row) = if rows == 0 { (0, 0) } else { (page.skip() + 1, page.skip() + rows) };
+    json.raw(r#","pagination":{"page":"#).number(number).raw(r#","limit":"#).number(limit);
+    json.raw(r#","prev_page":"#).number(number - 1).raw(r#","next_page":"#).number(if has_next {
+        number + 1
+    } else {
+        0
+    });
+    json.raw(r#","has_prev":"#).boolean(number > 1).raw(r#","has_next":"#).boolean(has_next);
+    json.raw(r#","total_rows":"#).number(total).raw(r#","total_pages":"#).number(total_pages);
+    json.raw(r#","start_row":"#).number(start_row).raw(r#","end_row":"#).number(end_row);
+}

@@ -1,0 +1,92 @@
+//! The formats that have one host a line. Hosts and family names hold no character that any of them reads specially.
+
+use std::collections::HashSet;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use hostintel_index::{Coverage, Exception};
+use hostintel_model::{Host, HostType, name_and_ancestors};
+
+use crate::{Source, Writer, put_line};
+
+fn each_host(source: Source, kind: HostType, mut write: impl FnMut(&mut Vec<u8>, &Host)) -> Vec<u8> {
+    let mut text = Vec::new();
+    source.snapshot.hosts(source.selection).filter(|host| host.kind() == kind).for_each(|host| write(&mut text, host));
+    text
+}
+
+pub(crate) struct Bare(pub HostType);
+
+impl Writer for Bare {
+    fn rows(&mut self, source: Source) -> Vec<u8> {
+        each_host(source, self.0, |text, host| put_line(text, [host.as_str()]))
+    }
+}
+
+pub(crate) struct HostsFile;
+
+impl Writer for HostsFile {
+    /// Pi-hole keeps its old list if the new one has no bytes, so even an empty list has this line.
+    fn begin(&mut self, source: Source) -> Vec<u8> {
+        format!("# hostintel {}\n", source.group).into_bytes()
+    }
+
+    fn rows(&mut self, source: Source) -> Vec<u8> {
+        each_host(source, HostType::Domain, |text, name| put_line(text, ["0.0.0.0 ", name.as_str()]))
+    }
+}
+
+/// A `string` dataset. Suricata fails to start on a comment or a header.
+pub(crate) struct SuricataNames;
+
+impl Writer for SuricataNames {
+    fn rows(&mut self, source: Source) -> Vec<u8> {
+        each_host(source, HostType::Domain, |text, name| put_line(text, [&BASE64_STANDARD.encode(name.as_str())]))
+    }
+}
+
+pub(crate) struct Zeek;
+
+impl Writer for Zeek {
+    fn begin(&mut self, _: Source) -> Vec<u8> {
+        b"#fields\tindicator\tindicator_type\tmeta.source\tmeta.desc\n".to_vec()
+    }
+
+    fn rows(&mut self, source: Source) -> Vec<u8> {
+        let mut text = Vec::new();
+        source.snapshot.each_row(source.selection, source.today, |row| {
+            let kind = if row.host.kind() == HostType::Ip { "Intel::ADDR" } else { "Intel::DOMAIN" };
+            let about = [&[row.feed_type.as_str()], row.families].concat().join(" ");
+            put_line(&mut text, [row.host.as_str(), "\t", kind, "\thostintel\t", &about]);
+        });
+        text
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Adblock(Coverage);
+
+impl Writer for Adblock {
+    fn begin(&mut self, source: Source) -> Vec<u8> {
+        // An exception lifts every rule at or beneath its name, so there can be none above a listed name.
+        let listed = source.snapshot.hosts(source.selection);
+        let above_listed: HashSet<&str> = listed.flat_map(|host| name_and_ancestors(host.as_str())).collect();
+        self.0 = source.snapshot.coverage(source.selection, |exception| !above_listed.contains(exception.name()));
+        format!("! Title: hostintel {}\n", source.group).into_bytes()
+    }
+
+    fn rows(&mut self, source: Source) -> Vec<u8> {
+        each_host(source, HostType::Domain, |text, name| {
+            put_line(text, [if self.0.covers_subdomains(name) { "||" } else { "|" }, name.as_str(), "^"]);
+        })
+    }
+
+    fn end(&mut self) -> Vec<u8> {
+        let (mut names, mut text): (Vec<&str>, _) =
+            (self.0.exceptions.iter().map(Exception::name).collect(), Vec::new());
+        names.sort_unstable();
+        names.dedup();
+        names.into_iter().for_each(|name| put_line(&mut text, ["@@||", name, "^"]));
+        text
+    }
+}

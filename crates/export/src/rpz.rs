@@ -1,0 +1,105 @@
+//! A response policy zone. One bad record voids a whole zone, so what would not load is left out and counted.
+
+use std::net::IpAddr;
+
+use hostintel_index::{Coverage, Exception};
+
+use crate::{Source, Writer, put_line};
+
+pub const DEFAULT_ZONE: &str = "rpz.hostintel";
+
+const MAX_NAME: usize = 253;
+const BLOCK: &str = " CNAME .";
+const PASS: &str = " CNAME rpz-passthru.";
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ZoneOptions {
+    /// Owners are relative, so the name only says how long they may be.
+    pub name: String,
+    pub wildcard: bool,
+    pub ip_triggers: bool,
+}
+
+pub(crate) struct Zone {
+    options: ZoneOptions,
+    coverage: Coverage,
+    left_out: u64,
+}
+
+impl Zone {
+    pub fn new(options: ZoneOptions) -> Self {
+        Self { options, coverage: Coverage::default(), left_out: 0 }
+    }
+
+    fn fits(&self, prefix: &str, owner: &str) -> bool {
+        prefix.len() + owner.len() + ".".len() + self.options.name.len() <= MAX_NAME
+    }
+
+    fn block(&mut self, text: &mut Vec<u8>, prefix: &str, owner: &str) {
+        if self.fits(prefix, owner) {
+            put_line(text, [prefix, owner, BLOCK]);
+        } else {
+            self.left_out += 1;
+        }
+    }
+}
+
+impl Writer for Zone {
+    fn begin(&mut self, source: Source) -> Vec<u8> {
+        if self.options.wildcard {
+            let can_write = |exception: &Exception| self.fits(prefix_of(exception), exception.name());
+            self.coverage = source.snapshot.coverage(source.selection, can_write);
+        }
+        // Each of the three only rises, and the zone changes only when one does. Serials wrap around (RFC 1982).
+        let version = source.snapshot.version();
+        let serial = (version.data + version.controls + u64::from(source.today.number())) as u32;
+        let soa = format!("@ IN SOA localhost. hostmaster.localhost. {serial} 300 60 604800 60");
+        format!("; hostintel {}\n$TTL 60\n{soa}\n@ IN NS localhost.\n", source.group).into_bytes()
+    }
+
+    fn rows(&mut self, source: Source) -> Vec<u8> {
+        let mut text = Vec::new();
+        for host in source.snapshot.hosts(source.selection) {
+            match host.address() {
+                Some(address) if self.options.ip_triggers => self.block(&mut text, "", &trigger(address)),
+                Some(_) => {}
+                // A resolver would read such a name as a trigger on addresses or name servers.
+                None if host.as_str().rsplit('.').next().is_some_and(|top| top.starts_with("rpz-")) => {
+                    self.left_out += 1
+                }
+                None => {
+                    self.block(&mut text, "", host.as_str());
+                    if self.options.wildcard && self.coverage.covers_subdomains(host) {
+                        self.block(&mut text, "*.", host.as_str());
+                    }
+                }
+            }
+        }
+        text
+    }
+
+    fn end(&mut self) -> Vec<u8> {
+        let mut text = Vec::new();
+        for exception in &self.coverage.exceptions {
+            put_line(&mut text, [prefix_of(exception), exception.name(), PASS]);
+        }
+        if self.left_out > 0 {
+            put_line(
+                &mut text,
+                ["; rules left out, as too long for the zone or not a name: ", &self.left_out.to_string()],
+            );
+        }
+        text
+    }
+}
+
+fn prefix_of(exception: &Exception) -> &'static str {
+    if matches!(exception, Exception::Beneath(_)) { "*." } else { "" }
+}
+
+/// `192.0.2.7` is `32.7.2.0.192.rpz-ip`, and `2001:db8::1` is `128.1.zz.db8.2001.rpz-ip`.
+fn trigger(address: IpAddr) -> String {
+    let text = address.to_string().replace("::", ":zz:");
+    let groups: Vec<&str> = text.rsplit(['.', ':']).filter(|group| !group.is_empty()).collect();
+    format!("{}.{}.rpz-ip", if address.is_ipv4() { 32 } else { 128 }, groups.join("."))
+}

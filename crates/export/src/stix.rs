@@ -1,0 +1,59 @@
+//! A STIX 2.1 bundle, with an indicator a line. Ids are made from the group and the host, so they never change.
+
+use std::net::IpAddr;
+
+use hostintel_index::Row;
+use hostintel_model::Time;
+use uuid::Uuid;
+
+use crate::{Json, Source, Writer};
+
+const NAMESPACE: Uuid = Uuid::from_u128(0x6f1d_52c4_8b3e_4a07_9d61_c2e0_7a54_b9f3);
+
+#[derive(Default)]
+pub(crate) struct Bundle {
+    /// An empty list is invalid, so `objects` opens with its first item.
+    has_objects: bool,
+}
+
+impl Writer for Bundle {
+    fn begin(&mut self, source: Source) -> Vec<u8> {
+        format!(r#"{{"type":"bundle","id":"bundle--{}""#, id(source.group.as_str())).into_bytes()
+    }
+
+    fn rows(&mut self, source: Source) -> Vec<u8> {
+        let mut json = Json::default();
+        source.snapshot.each_row(source.selection, source.today, |row| {
+            json.raw(if std::mem::replace(&mut self.has_objects, true) { ",\n" } else { ",\"objects\":[\n" });
+            write_indicator(&mut json, row);
+        });
+        json.into_bytes()
+    }
+
+    fn end(&mut self) -> Vec<u8> {
+        if self.has_objects { "\n]}\n" } else { "}\n" }.into()
+    }
+}
+
+fn id(name: &str) -> Uuid {
+    Uuid::new_v5(&NAMESPACE, name.as_bytes())
+}
+
+fn write_indicator(json: &mut Json, row: &Row) {
+    let object = match row.host.address() {
+        None => "domain-name",
+        Some(IpAddr::V4(_)) => "ipv4-addr",
+        Some(IpAddr::V6(_)) => "ipv6-addr",
+    };
+    // These two need milliseconds.
+    let precise = |time: Time| time.to_string().replace('Z', ".000Z");
+    json.raw(r#"{"type":"indicator","spec_version":"2.1","id":"#);
+    json.displayed(format_args!("indicator--{}", id(&format!("{} {}", row.group, row.host))));
+    json.raw(r#","created":"#).word(precise(row.first_seen)).raw(r#","modified":"#).word(precise(row.last_seen));
+    json.raw(r#","name":"#).word(row.host.as_str()).raw(r#","indicator_types":["malicious-activity"]"#);
+    json.raw(r#","pattern":"#).displayed(format_args!("[{object}:value = '{}']", row.host));
+    json.raw(r#","pattern_type":"stix","valid_from":"#).time(row.first_seen);
+    json.raw(r#","labels":["#).word(row.feed_type.as_str());
+    row.families.iter().for_each(|family| _ = json.next_item().word(family));
+    json.raw("]}");
+}
