@@ -7,6 +7,8 @@ use std::time::SystemTime;
 use anyhow::{Context, Result, ensure};
 use hostintel_model::printable;
 
+use crate::inputs::is_store_file;
+
 /// What tells, without reading a file, that it has changed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Stamp {
@@ -56,11 +58,4 @@ pub fn name(path: &Path) -> String {
         name if name.contains("://") => "a URL".to_owned(),
         name => printable(&name).into_owned(),
     }
-}
-
-/// Opening and closing one of these would drop the locks that this process holds on the store.
-fn is_store_file(path: &Path, store: &Path) -> bool {
-    let (Ok(path), Ok(store)) = (fs::canonicalize(path), fs::canonicalize(store)) else { return false };
-    let suffix = path.as_os_str().as_encoded_bytes().strip_prefix(store.as_os_str().as_encoded_bytes());
-    matches!(suffix, Some(b"" | b"-wal" | b"-shm" | b"-journal"))
 }

@@ -76,7 +76,7 @@ fn circl_is_paged_read_swapped_and_told_not_to_resolve() {
     let requests = circl.requests();
     assert_has(&requests[0], "GET /base/query/c2.example ");
     assert_has(&requests[0], "Basic dXNlcjpzM2NyZXQta2V5");
-    assert_has(&requests[1], "dribble-paginate-cursor: 1234567890123456789");
+    assert_has(&requests[1], "Dribble-Paginate-Cursor: 1234567890123456789");
     requests.iter().for_each(|request| assert_has(request, "dribble-disable-active-query: 1"));
 }
 
@@ -128,7 +128,7 @@ fn stays_within_the_quota_and_resumes_where_it_stopped() {
     assert_eq!(requests.len(), paths.len());
     for (request, path) in requests.iter().zip(paths) {
         assert_has(request, &format!("GET /base/summarize/{path}?"));
-        assert_has(request, &format!("x-api-key: {KEY}"));
+        assert_has(request, &format!("X-Api-Key: {KEY}"));
     }
 }
 

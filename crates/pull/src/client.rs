@@ -14,17 +14,15 @@ use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, StatusCode};
 use url::Url;
 
-use crate::error::root_cause;
+use crate::http::root_cause;
 use crate::reply::{Reply, Validators, header_text, retry_after};
-use crate::{Batch, Key, PullError, Round, Source, providers, redirect};
+use crate::{Batch, Key, PullError, Round, Source, http, providers, redirect};
 
-const USER_AGENT: &str = concat!("hostintel/", env!("CARGO_PKG_VERSION"));
 const MOST_REDIRECTS: usize = 5;
 
 /// What one request may cost.
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {
-    pub connect: Duration,
     /// The longest silence, before the reply's head or within its body.
     pub idle: Duration,
     pub total: Duration,
@@ -34,8 +32,8 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        let [connect, idle, total] = [15, 30, 15 * 60].map(Duration::from_secs);
-        Self { connect, idle, total, bytes: 1 << 30 }
+        let [idle, total] = [30, 15 * 60].map(Duration::from_secs);
+        Self { idle, total, bytes: 1 << 30 }
     }
 }
 
@@ -162,31 +160,9 @@ impl Client {
             Entry::Occupied(built) => return Ok(built.into_mut()),
             Entry::Vacant(vacant) => vacant,
         };
-        install_cryptography();
-        let builder = || {
-            let builder = blocking::Client::builder()
-                .user_agent(USER_AGENT)
-                .http1_title_case_headers()
-                .redirect(reqwest::redirect::Policy::none())
-                .connect_timeout(self.limits.connect)
-                // The blocking client applies this to each wait, not to the whole request.
-                .timeout(self.limits.idle);
-            // A proxy's loopback is not ours.
-            if is_loopback { builder.no_proxy() } else { builder }
-        };
-        let built = match builder().build() {
-            // A system with no root certificates can still speak plain HTTP.
-            Err(_) if !is_https => builder().tls_certs_only([]).build(),
-            built => built,
-        };
+        let built = http::client(url, self.limits.idle);
         Ok(vacant.insert(built.map_err(|error| PullError::Unreachable(root_cause(&error)))?))
     }
-}
-
-#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds with only a C compiler")]
-fn install_cryptography() {
-    // It fails only if this was done before.
-    rustls::crypto::ring::default_provider().install_default().ok();
 }
 
 /// Moves `user:password` out of a URL.

@@ -1,6 +1,5 @@
 //! Why a request, or a round, failed.
 
-use std::error::Error;
 use std::io;
 use std::time::Duration;
 
@@ -61,13 +60,4 @@ fn advice(status: StatusCode) -> &'static str {
         404 | 410 => "; check the URL",
         _ => "",
     }
-}
-
-/// The innermost cause, which is the telling one. The outer ones hold the URL.
-pub(crate) fn root_cause(mut error: &(dyn Error + 'static)) -> String {
-    while let Some(cause) = error.source() {
-        error = cause;
-    }
-    let text = error.to_string();
-    if text.contains("://") { "the request failed".to_owned() } else { text }
 }

@@ -11,6 +11,7 @@
 mod batch;
 mod client;
 mod error;
+pub mod http;
 mod key;
 mod pace;
 mod providers;

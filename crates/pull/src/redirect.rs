@@ -31,7 +31,7 @@ pub(crate) fn is_home(home: &Url, url: &Url) -> bool {
     url.origin() == home.origin() || is_upgrade
 }
 
-pub(crate) fn is_loopback(url: &Url) -> bool {
+pub fn is_loopback(url: &Url) -> bool {
     url.host() == Some(Host::Domain("localhost")) || address(url).is_some_and(|address| address.is_loopback())
 }
 

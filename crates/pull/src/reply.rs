@@ -11,7 +11,7 @@ use reqwest::blocking::Response;
 use reqwest::header::{self, HeaderMap, HeaderName};
 use serde::{Deserialize, Serialize};
 
-use crate::error::root_cause;
+use crate::http::root_cause;
 use crate::{Limits, PullError};
 
 const BUFFER_BYTES: usize = 64 << 10;

@@ -4,10 +4,10 @@ use std::io::{self, Read};
 use std::time::{Duration, Instant};
 
 use flate2::read::MultiGzDecoder;
+use hostintel_pull::http::root_cause;
 use reqwest::blocking::Response;
 use reqwest::header::{CONTENT_ENCODING, CONTENT_LENGTH, TRANSFER_ENCODING};
 
-use super::error::root_cause;
 use super::{ApiError, header_text};
 
 /// After decompression. It keeps an endless answer from filling the disk.

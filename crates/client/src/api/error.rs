@@ -1,6 +1,5 @@
 //! Why a request failed. No message holds the key.
 
-use std::error::Error;
 use std::time::Duration;
 
 use reqwest::StatusCode;
@@ -23,10 +22,4 @@ pub enum ApiError {
     TooLarge(u64),
     #[error("the answer is not hostintel's: {0}")]
     Unexpected(&'static str),
-}
-
-/// The innermost cause, which is the telling one. The outer ones hold the URL.
-pub(super) fn root_cause(error: &(dyn Error + 'static)) -> String {
-    let text = std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string();
-    if text.contains("://") { "the request failed".to_owned() } else { text }
 }

@@ -9,7 +9,8 @@ use std::io::Read;
 use std::time::{Duration, Instant};
 
 use hostintel_model::Group;
-use hostintel_pull::{Key, Limits};
+use hostintel_pull::Key;
+use hostintel_pull::http::{self, root_cause};
 use reqwest::StatusCode;
 use reqwest::blocking::{Client, RequestBuilder, Response};
 use reqwest::header::{self, AsHeaderName, HeaderValue};
@@ -17,13 +18,11 @@ use url::Url;
 
 use self::body::Body;
 pub use self::error::ApiError;
-use self::error::root_cause;
 pub use self::matching::Listed;
 pub use self::server_url::{ServerUrl, UrlError, parse_parameters};
 
 pub const KEY_VARIABLE: &str = "HOSTINTEL_KEY";
 
-const USER_AGENT: &str = concat!("hostintel/", env!("CARGO_PKG_VERSION"));
 /// A server that is still loading says when to come back. A longer wait is left to the next run.
 const LONGEST_RETRY_WAIT: Duration = Duration::from_secs(10);
 const MOST_RETRIES: usize = 3;
@@ -55,7 +54,7 @@ impl Api {
         let key = Key::new(secret).ok_or(ApiError::Key)?;
         let mut authorization = HeaderValue::try_from(format!("Bearer {}", secret.trim())).or(Err(ApiError::Key))?;
         authorization.set_sensitive(true);
-        let http = http_client(&server, timeout).map_err(|error| ApiError::Unreachable(root_cause(&error)))?;
+        let http = http::client(server.root(), timeout).map_err(|error| ApiError::Unreachable(root_cause(&error)))?;
         Ok(Self { http, server, group, key, authorization, timeout })
     }
 
@@ -122,31 +121,6 @@ impl Api {
         let message = self.key.redact(answer["error"]["message"].as_str()?);
         Some(message.chars().take(LONGEST_MESSAGE).collect())
     }
-}
-
-fn http_client(server: &ServerUrl, timeout: Duration) -> reqwest::Result<Client> {
-    install_cryptography();
-    let builder = || {
-        let builder = Client::builder()
-            .user_agent(USER_AGENT)
-            .http1_title_case_headers()
-            .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(Limits::default().connect.min(timeout))
-            .timeout(timeout);
-        // A proxy's loopback is not ours.
-        if server.is_loopback() { builder.no_proxy() } else { builder }
-    };
-    match builder().build() {
-        // A system with no root certificates can still speak plain HTTP.
-        Err(_) if !server.is_https() => builder().tls_certs_only([]).build(),
-        built => built,
-    }
-}
-
-#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds with only a C compiler")]
-fn install_cryptography() {
-    // It fails only if this was done before.
-    rustls::crypto::ring::default_provider().install_default().ok();
 }
 
 fn retry_wait(response: &Response) -> Option<Duration> {

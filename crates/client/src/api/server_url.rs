@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use hostintel_model::Group;
-use url::{Host, Url};
+use url::Url;
 
 /// A server's address, with the path under which a proxy may have put it.
 #[derive(Debug, Clone)]
@@ -46,16 +46,8 @@ impl ServerUrl {
         url
     }
 
-    pub(crate) fn is_https(&self) -> bool {
-        self.0.scheme() == "https"
-    }
-
-    pub(crate) fn is_loopback(&self) -> bool {
-        match self.0.host() {
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
-            name => name == Some(Host::Domain("localhost")),
-        }
+    pub(crate) fn root(&self) -> &Url {
+        &self.0
     }
 }
 

@@ -3,10 +3,6 @@
 //! Each log is read once, so it may be a pipe. Queries for a name that the server has not judged yet wait, and when
 //! enough are waiting their names are sent. Only the verdicts and the hits are kept.
 
-#[rustfmt::skip]
-#[cfg_attr(not(test), expect(dead_code, reason = "shared with the enricher, which also counts by day"))]
-#[path = "../../../enrich/src/blocks/calendar.rs"]
-mod calendar;
 mod formats;
 mod tally;
 
@@ -17,11 +13,11 @@ use std::rc::Rc;
 use foldhash::{HashMap, HashSet};
 use hostintel_model::{Host, Time, Window};
 
-pub use self::calendar::{Calendar, Zone};
 use self::formats::{LineReader, Query};
 pub use self::tally::Tally;
 use crate::lines::Lines;
 use crate::{Api, ApiError, Listed};
+pub use hostintel_enrich::blocks::{Calendar, Zone};
 
 /// A fifth of what the server takes, since each hit comes back with its whole row.
 const NAMES_IN_A_REQUEST: usize = 10_000;

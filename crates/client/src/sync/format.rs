@@ -1,26 +1,11 @@
-//! The export formats, and what a line of each may be.
+//! What a line of each export format may be.
 
-use std::fmt;
 use std::net::IpAddr;
-use std::str::FromStr;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use hostintel_model::{Host, UnknownWord};
+pub use hostintel_export::Format;
+use hostintel_model::Host;
 use serde::Deserialize;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Format {
-    Ndjson,
-    Csv,
-    Domains,
-    Ips,
-    Hosts,
-    Adblock,
-    Rpz,
-    Suricata,
-    Zeek,
-    Stix,
-}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Line {
@@ -32,29 +17,24 @@ pub(super) enum Line {
     Other,
 }
 
-impl Format {
-    const ALL: [Self; 10] = {
-        use Format::*;
-        [Ndjson, Csv, Domains, Ips, Hosts, Adblock, Rpz, Suricata, Zeek, Stix]
-    };
-    const NAMES: [&str; 10] =
-        ["ndjson", "csv", "domains", "ips", "hosts", "adblock", "rpz", "suricata", "zeek", "stix"];
+pub(super) trait Grammar {
+    fn has_header(self) -> bool;
+    /// Whether it leaves out no row, for being a name, an address or too long.
+    fn holds_every_row(self) -> bool;
+    /// `None` if no export of this format has such a line.
+    fn classify(self, line: &str) -> Option<Line>;
+}
 
-    pub fn as_str(self) -> &'static str {
-        Self::NAMES[self as usize]
-    }
-
-    pub(super) fn has_header(self) -> bool {
+impl Grammar for Format {
+    fn has_header(self) -> bool {
         matches!(self, Self::Csv | Self::Zeek | Self::Rpz)
     }
 
-    /// Whether it leaves out no row, for being a name, an address or too long.
-    pub(super) fn holds_every_row(self) -> bool {
+    fn holds_every_row(self) -> bool {
         matches!(self, Self::Ndjson | Self::Csv | Self::Stix)
     }
 
-    /// `None` if no export of this format has such a line.
-    pub(super) fn classify(self, line: &str) -> Option<Line> {
+    fn classify(self, line: &str) -> Option<Line> {
         let entry_if = |is_so: bool| is_so.then_some(Line::Entry);
         match self {
             _ if line.is_empty() => Some(Line::Other),
@@ -117,20 +97,5 @@ fn zone_line(line: &str) -> Option<Line> {
             is_host(name).then_some(if name == owner && action == "." { Line::Entry } else { Line::Other })
         }
         _ => None,
-    }
-}
-
-impl fmt::Display for Format {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
-
-impl FromStr for Format {
-    type Err = UnknownWord;
-
-    fn from_str(text: &str) -> Result<Self, UnknownWord> {
-        let known = Self::ALL.into_iter().find(|format| format.as_str().eq_ignore_ascii_case(text));
-        known.ok_or(UnknownWord { what: "format", expected: &Self::NAMES })
     }
 }

@@ -23,6 +23,7 @@ use url::Url;
 
 pub use self::command::CommandError;
 pub use self::format::Format;
+use self::format::Grammar;
 use self::memo::{LockedMemo, Memo};
 pub use self::survey::Flaw;
 use self::survey::{Survey, hex};

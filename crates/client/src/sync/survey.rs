@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use sha2::{Digest, Sha256};
 
-use super::format::{Format, Line};
+use super::format::{Format, Grammar, Line};
 use crate::lines::Lines;
 
 /// An `ndjson` row lists every sample of its host.

@@ -50,7 +50,7 @@ impl Calendar {
     }
 
     /// Reads the time at the start of a text.
-    pub(super) fn read(&self, text: &str) -> Option<Time> {
+    pub fn read(&self, text: &str) -> Option<Time> {
         let mut words = without_priority(text).split_ascii_whitespace().peekable();
         words.next_if(|word| WEEKDAYS.contains(word));
         let first = words.next()?.trim_matches(['[', ']']);

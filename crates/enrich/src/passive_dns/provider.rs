@@ -1,10 +1,10 @@
 //! CIRCL and DNSDB. No error repeats a URL or a reply's text, and no redirect is followed, so the key stays put.
 
-use std::error::Error;
 use std::io::Read;
 use std::time::Duration;
 
-use hostintel_model::{Host, printable};
+use hostintel_model::Host;
+use hostintel_pull::http::{self, root_cause};
 use reqwest::blocking::{self, RequestBuilder};
 use reqwest::header::{ACCEPT, HeaderMap, HeaderValue, RETRY_AFTER};
 use reqwest::{StatusCode, Url};
@@ -97,9 +97,7 @@ pub struct Client {
 impl Client {
     pub fn new(provider: Provider, url: &str, key: &str) -> Result<Self, SetupError> {
         let url = Url::parse(url).or(Err(SetupError::Url))?;
-        let address = url.host_str().and_then(|host| Host::parse(host).ok()?.address());
-        let is_loopback = address.is_some_and(|address| address.is_loopback());
-        let is_private = url.scheme() == "https" || url.scheme() == "http" && is_loopback;
+        let is_private = url.scheme() == "https" || url.scheme() == "http" && http::is_loopback(&url);
         if !is_private || url.authority().contains('@') || url.query().or(url.fragment()).is_some() {
             return Err(SetupError::Url);
         }
@@ -108,21 +106,7 @@ impl Client {
         if !key.to_str().is_ok_and(|key| provider != Provider::Circl || key.contains(':')) {
             return Err(SetupError::Key);
         }
-        // It fails only if a provider is installed already.
-        #[expect(deprecated, reason = "ring has no post-quantum key exchange, but needs only a C compiler")]
-        rustls::crypto::ring::default_provider().install_default().ok();
-        let mut http = blocking::Client::builder()
-            .user_agent(concat!("hostintel/", env!("CARGO_PKG_VERSION")))
-            .redirect(reqwest::redirect::Policy::none())
-            .timeout(TIMEOUT);
-        if is_loopback {
-            http = http.no_proxy();
-        }
-        if url.scheme() == "http" {
-            // A system with no root certificates can still speak plain HTTP.
-            http = http.tls_certs_only([]);
-        }
-        let http = http.build().map_err(|error| SetupError::Client(root_cause(&error)))?;
+        let http = http::client(&url, TIMEOUT).map_err(|error| SetupError::Client(root_cause(&error)))?;
         Ok(Self { provider, base: url.as_str().trim_end_matches('/').to_owned(), key, http })
     }
 
@@ -190,13 +174,4 @@ fn send(request: RequestBuilder, permit: &mut dyn FnMut() -> bool) -> Result<(He
         Ok(_) => Err(ProviderError::Limited),
         Err(error) => Err(ProviderError::CutOff(root_cause(&error))),
     }
-}
-
-/// The innermost cause, which is the telling one. The outer ones hold the URL.
-fn root_cause(mut error: &(dyn Error + 'static)) -> String {
-    while let Some(cause) = error.source() {
-        error = cause;
-    }
-    let text = error.to_string();
-    if text.contains("://") { "the request failed".to_owned() } else { printable(&text).into_owned() }
 }
