@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::builder::TypedValueParser;
-use clap::error::ErrorKind;
+use clap::error::{ContextValue, ErrorKind};
 use clap::{Parser, Subcommand};
 use hostintel_model::Locator;
 
@@ -55,6 +55,18 @@ enum Command {
 }
 
 impl Cli {
+    /// Exits on wrong usage, without repeating a URL: one may hold a password, and cron keeps what is printed.
+    pub fn from_arguments() -> Self {
+        Self::try_parse().unwrap_or_else(|mut error| {
+            let has_url = |value: &ContextValue| matches!(value, ContextValue::String(text) if text.contains("://"));
+            let with_urls: Vec<_> = error.context().filter(|(_, value)| has_url(value)).map(|(kind, _)| kind).collect();
+            for kind in with_urls {
+                error.insert(kind, ContextValue::String("<a URL>".to_owned()));
+            }
+            error.exit()
+        })
+    }
+
     pub fn run(self) -> Result<()> {
         let settings = Settings::load(self.db, self.config.as_deref())?;
         match self.command {

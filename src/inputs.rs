@@ -22,11 +22,10 @@ pub struct Input {
 impl Input {
     /// The files at or beneath these paths, by name. Hidden files and the store's own are left out of folders.
     pub fn find_all(paths: &[PathBuf], store: &Path) -> Vec<Self> {
-        let store = fs::canonicalize(store).unwrap_or_else(|_| store.to_owned());
         let mut inputs = Vec::new();
         for path in paths {
             if path == Path::new(STDIN) || !path.is_dir() {
-                let problem = is_store_file(path, &store).then(|| "it is the store itself".to_owned());
+                let problem = is_store_file(path, store).then(|| "it is the store itself".to_owned());
                 inputs.push(Self { path: path.clone(), problem });
                 continue;
             }
@@ -34,7 +33,7 @@ impl Input {
             let walk = WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
             for entry in walk.filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry.path())) {
                 match entry {
-                    Ok(entry) if !entry.file_type().is_file() || is_store_file(entry.path(), &store) => {}
+                    Ok(entry) if !entry.file_type().is_file() || is_store_file(entry.path(), store) => {}
                     Ok(entry) => inputs.push(Self { path: entry.into_path(), problem: None }),
                     Err(error) => {
                         let problem = error.io_error().map_or_else(|| error.to_string(), ToString::to_string);
@@ -58,10 +57,10 @@ impl Input {
         }
     }
 
-    /// The name without its folder.
-    pub fn file_name(&self) -> String {
-        let name = self.name();
-        Path::new(&name).file_name().map_or(name.clone(), |last| last.to_string_lossy().into_owned())
+    /// The name that is the same from any working directory.
+    pub fn full_name(&self) -> String {
+        let full = std::path::absolute(&self.path).ok().filter(|_| self.path != Path::new(STDIN));
+        full.map_or_else(|| self.name(), |path| printable(&path.to_string_lossy()).into_owned())
     }
 
     /// Calls `read` with the name and content of each document: one, unless the file is a zip of several.
@@ -106,9 +105,8 @@ fn is_hidden(path: &Path) -> bool {
 }
 
 /// Opening and closing one of these would drop the locks that this process holds on the store.
-fn is_store_file(path: &Path, store: &Path) -> bool {
-    fs::canonicalize(path).is_ok_and(|path| {
-        let suffix = path.as_os_str().as_encoded_bytes().strip_prefix(store.as_os_str().as_encoded_bytes());
-        matches!(suffix, Some(b"" | b"-wal" | b"-shm" | b"-journal"))
-    })
+pub fn is_store_file(path: &Path, store: &Path) -> bool {
+    let (Ok(path), Ok(store)) = (fs::canonicalize(path), fs::canonicalize(store)) else { return false };
+    let suffix = path.as_os_str().as_encoded_bytes().strip_prefix(store.as_os_str().as_encoded_bytes());
+    matches!(suffix, Some(b"" | b"-wal" | b"-shm" | b"-journal"))
 }

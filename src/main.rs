@@ -14,7 +14,6 @@ mod settings;
 
 use std::process::ExitCode;
 
-use clap::Parser;
 use hostintel_model::printable;
 
 use crate::output::note;
@@ -23,7 +22,7 @@ use crate::output::note;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    match cli::Cli::parse().run() {
+    match cli::Cli::from_arguments().run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if error.is::<output::ReaderGone>() => ExitCode::SUCCESS,
         Err(error) => match error.downcast::<clap::Error>() {

@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
 use hostintel_enrich::blocks::Zone;
 use hostintel_model::{ContextUpdate, printable};
 use hostintel_store::{Enricher, Store};
@@ -8,7 +8,7 @@ use hostintel_store::{Enricher, Store};
 use crate::enrichers::{Run, blocks, dns, network, passive_dns, status};
 use crate::ingest::Collector;
 use crate::inputs::Input;
-use crate::output::{Listing, counted, say};
+use crate::output::{Listing, counted, note, say};
 use crate::progress::Meter;
 use crate::settings::Settings;
 
@@ -123,12 +123,18 @@ impl Command {
 }
 
 fn import_all(settings: &Settings, paths: &[PathBuf], strict: bool) -> Result<()> {
-    let mut store = settings.open_store()?;
+    let (mut store, mut failed) = (settings.open_store()?, 0);
     for input in Input::find_all(paths, &settings.store_path()?) {
-        let summary = import(&mut store, &input, strict).with_context(|| input.name())?;
-        // The other files go in even if nobody reads about this one.
-        say!("{}: {summary}", input.name()).ok();
+        match import(&mut store, &input, strict) {
+            // The other files go in even if nobody reads about this one.
+            Ok(summary) => _ = say!("{}: {summary}", input.name()),
+            Err(error) => {
+                note!("{}: {}", input.name(), printable(&format!("{error:#}")));
+                failed += 1;
+            }
+        }
     }
+    ensure!(failed == 0, "nothing of {} was imported", counted(failed, "file"));
     Ok(())
 }
 

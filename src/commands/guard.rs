@@ -1,5 +1,4 @@
 use std::collections::BTreeMap;
-use std::io::Read;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -16,7 +15,7 @@ use crate::output::{Listing, counted, note, say};
 use crate::progress::Meter;
 use crate::settings::Settings;
 
-const MAX_LIST_NAME: usize = 200;
+const MAX_LIST_NAME: usize = 500;
 
 /// Rules for hosts that are never published unreviewed
 #[derive(clap::Subcommand)]
@@ -66,7 +65,7 @@ pub struct Load {
     /// Files or folders, plain, gzipped or zipped; - is stdin
     #[arg(required = true, value_name = "FILE")]
     paths: Vec<PathBuf>,
-    /// The one list that all the files make [default: a list for each file, by its own name or the file's]
+    /// The one list that all the files make [default: a list for each file, by its own name or the file's path]
     #[arg(long, value_parser = NonEmptyStringValueParser::new())]
     name: Option<String>,
     /// Read it as a popularity list: exact names only, and no tenant of a shared platform
@@ -94,23 +93,18 @@ fn add(store: &mut Store, rule: &Rule) -> Result<()> {
 }
 
 impl Load {
-    /// Every file is read before any list is replaced.
     fn run(self, store: &mut Store, settings: &Settings) -> Result<()> {
-        let (meter, mut lists) = (Meter::new(), BTreeMap::<String, Vec<Rule>>::new());
+        let (meter, mut lists, mut failed) = (Meter::new(), BTreeMap::<String, Vec<Rule>>::new(), 0);
         for input in Input::find_all(&self.paths, &settings.store_path()?) {
-            let read = |document: &str, content: &mut dyn Read| {
-                let list = read_guard_list(content, self.popularity)?;
-                let warn = |line: &str| meter.note(line);
-                let mut collector = Collector::new(document, &warn, |()| Ok(()));
-                list.rejections.into_iter().for_each(|rejection| collector.reject(rejection));
-                if list.tenants > 0 {
-                    warn(&format!("{document}: left out {} on shared platforms", counted(list.tenants, "name")));
+            match self.read(&input, &meter).with_context(|| input.name()) {
+                Ok(read) => read.into_iter().for_each(|(name, rules)| lists.entry(name).or_default().extend(rules)),
+                // The files are one list, which must not lose this one's rules.
+                Err(error) if self.name.is_some() => return Err(error),
+                Err(error) => {
+                    meter.note(&format!("{error:#}"));
+                    failed += 1;
                 }
-                let name = self.name.clone().or(list.name).unwrap_or_else(|| input.file_name());
-                lists.entry(printable(&name).chars().take(MAX_LIST_NAME).collect()).or_default().extend(list.rules);
-                Ok(())
-            };
-            input.each_document(&meter, read).with_context(|| input.name())?;
+            }
         }
         let mut loaded = Guard::default();
         for (name, rules) in lists {
@@ -122,7 +116,26 @@ impl Load {
         }
         drop(meter);
         let change = Guard::default().difference(&loaded);
-        name_allowed_hosts(&store.view()?, |host| change.affects(host))
+        let named = name_allowed_hosts(&store.view()?, |host| change.affects(host));
+        ensure!(failed == 0, "{} could not be loaded", counted(failed, "file"));
+        named
+    }
+
+    /// The name and rules of each list in a file.
+    fn read(&self, input: &Input, meter: &Meter) -> Result<Vec<(String, Vec<Rule>)>> {
+        let (mut lists, warn) = (Vec::new(), |line: &str| meter.note(line));
+        input.each_document(meter, |document, content| {
+            let list = read_guard_list(content, self.popularity)?;
+            let mut collector = Collector::new(document, &warn, |()| Ok(()));
+            list.rejections.into_iter().for_each(|rejection| collector.reject(rejection));
+            if list.tenants > 0 {
+                warn(&format!("{document}: left out {} on shared platforms", counted(list.tenants, "name")));
+            }
+            let name = self.name.clone().or(list.name).unwrap_or_else(|| input.full_name());
+            lists.push((printable(&name).chars().take(MAX_LIST_NAME).collect(), list.rules));
+            Ok(())
+        })?;
+        Ok(lists)
     }
 }
 

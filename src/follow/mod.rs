@@ -11,6 +11,7 @@ mod load;
 mod tests;
 
 use std::convert::Infallible;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::Duration;
@@ -28,6 +29,9 @@ const RETRY: Duration = Duration::from_secs(1);
 
 pub struct Follower {
     store: Store,
+    path: PathBuf,
+    /// Of the file that was opened.
+    file: Option<(u64, u64)>,
     api: Arc<Api>,
     current: Loaded,
     /// Whether `current` differs from what the API serves.
@@ -41,6 +45,8 @@ impl Follower {
     /// Loads the store, which takes seconds if it is large.
     pub fn start(settings: &Settings, api: Arc<Api>) -> Result<Self> {
         let (store, mut builder_store) = (settings.open_store()?, settings.open_store()?);
+        let path = settings.store_path()?;
+        let file = file_identity(&path);
         let ((jobs, job_queue), (built, builds)) = (mpsc::channel::<Loaded>(), mpsc::channel());
         let current = Loaded::all(&builder_store.view()?).context("cannot load the store")?;
         std::thread::Builder::new().name("builder".to_owned()).spawn(move || {
@@ -48,7 +54,7 @@ impl Follower {
                 .iter()
                 .try_for_each(|base| built.send(builder_store.view().and_then(|view| base.caught_up(&view))).ok())
         })?;
-        Ok(Self { store, api, current, is_unpublished: true, is_building: false, jobs, builds })
+        Ok(Self { store, path, file, api, current, is_unpublished: true, is_building: false, jobs, builds })
     }
 
     /// Follows for good. While the store cannot be read, the last snapshot is served and its age grows.
@@ -56,6 +62,10 @@ impl Follower {
         let mut is_failing = false;
         let mut build = None;
         loop {
+            // This connection would go on reading the old file, and never see another revocation.
+            if file_identity(&self.path).is_some_and(|found| Some(found) != self.file) {
+                bail!("another file has replaced the store {}; start the server again to use it", self.path.display());
+            }
             match self.step(build.take()) {
                 Ok(()) if is_failing && !self.is_building => {
                     is_failing = false;
@@ -98,4 +108,16 @@ impl Follower {
         }
         Ok(())
     }
+}
+
+#[cfg(unix)]
+fn file_identity(path: &Path) -> Option<(u64, u64)> {
+    use std::os::unix::fs::MetadataExt;
+    path.metadata().ok().map(|file| (file.dev(), file.ino()))
+}
+
+/// Elsewhere an open file cannot be replaced.
+#[cfg(not(unix))]
+fn file_identity(_: &Path) -> Option<(u64, u64)> {
+    None
 }

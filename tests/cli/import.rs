@@ -177,7 +177,17 @@ fn no_part_of_a_url_but_its_host_and_port_is_kept_or_shown() {
     let mut product = Product::new();
     let url = |host: &str| format!("https://s3cret:s3cret@{host}/s3cret?token=s3cret");
     product.write("urls", sightings(["a.example", "b.example", "no..host"].map(url)));
-    let commands = ["add", "explain", "review deny", "guard add", "guard remove", "import"];
+    let commands = [
+        "add",
+        "explain",
+        "review deny",
+        "guard add",
+        "guard remove",
+        "import",
+        "add a.example",
+        "add a.example --port",
+        "",
+    ];
     let with_urls =
         commands.iter().flat_map(|command| ["c.example", "no..host"].map(|host| format!("{command} {}", url(host))));
     for words in with_urls.chain(["import urls", "audit"].map(String::from)) {

@@ -98,3 +98,13 @@ fn an_oversized_match_body_is_refused_before_it_is_sent() {
     let reply = product.send(format!("{head}Expect: 100-continue\r\nContent-Length: 999999999\r\n\r\n"));
     assert_eq!((reply.status, &reply.json["error"]["message"]), (400, &json!("the body must be 16 MiB or less")));
 }
+
+#[test]
+#[cfg(unix)]
+fn a_server_whose_store_is_replaced_stops_rather_than_honour_old_keys() {
+    let mut product = Product::new();
+    product.serve();
+    product.run("--db other.db add a.example");
+    std::fs::rename(product.path("other.db"), product.path("store.db")).unwrap();
+    assert_soon(|| product.log().contains("error: another file has replaced the store"), true);
+}

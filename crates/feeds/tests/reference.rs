@@ -39,6 +39,8 @@ fn each_kind_of_guard_list_gives_its_rules() {
         (warninglist("Top 10K most-used sites from Tranco", "hostname", &popular), exactly),
         (ranked.clone(), exactly),
         (format!("\u{feff}\"rank\";\"domain\"\n;\n{}", ranked.replace(',', ";")), exactly),
+        ("origin,rank\nhttps://a.example,1000\nhttps://example.workers.dev,1000\n".to_owned(), "exact a.example; 1 []"),
+        ("a.example, b.example\n".to_owned(), "exact a.example, exact b.example; 0 []"),
         ("GlobalRank,TldRank,Domain,TLD\n1,1,a.example,example\n".to_owned(), "exact a.example; 0 []"),
         (
             "# ours\n[2001:db8::1]\nA[.]example # mail\n*.b.example\nexample.duckdns.org\ntwo words\n".to_owned(),
@@ -104,7 +106,7 @@ fn a_galaxy_adds_what_is_sure_and_moves_nothing() {
     let value = |name: &str, synonyms: &[&str]| json!({ "value": name, "meta": { "synonyms": synonyms } });
     let values = [
         value("Lumma Stealer", &["Lumen Grabber"]),
-        value("Heron (ELF)", &["Egret", "Wader"]),
+        value("Heron (ELF)", &["Egret", "Wader", "Payload"]),
         value("Heron (Windows)", &["Bittern"]),
         value("Plover Stealer", &["Wader"]),
         value("Kestrel", &["XWorm"]),
@@ -121,6 +123,7 @@ fn a_galaxy_adds_what_is_sure_and_moves_nothing() {
         ("kestrel", Some(("xworm", false))),
         ("stealc", Some(("stealc", true))),
         ("wader", None),
+        ("payload", None),
         ("osprey", None),
     ];
     for (label, expected) in cases {

@@ -1,7 +1,7 @@
 //! The lenient reading: the host and port in a URL, `host:port` or `host/path`, defanged or not.
 
 use std::borrow::Cow;
-use std::net::{IpAddr, Ipv6Addr};
+use std::net::{IpAddr, Ipv4Addr};
 use std::str::FromStr;
 
 use crate::{Host, HostError, Port};
@@ -22,6 +22,8 @@ pub enum LocatorError {
     Network,
     #[error("URL has a backslash before its path, so programs disagree about its host")]
     Backslash,
+    #[error("URL may start with a user name and an unescaped password, so its host is in doubt")]
+    Login,
     #[error("port is not a number from 0 to 65535")]
     Port,
     #[error(transparent)]
@@ -54,6 +56,9 @@ impl Locator {
         }
         let (host, port) = split_port(host_and_port);
         let host = Host::parse(host)?;
+        if scheme.is_some() && host.address().is_none() && authority == host_and_port && may_be_login(authority, tail) {
+            return Err(LocatorError::Login);
+        }
         let port = match port {
             "" if scheme.is_none() && host_and_port.ends_with(':') && host.address().is_none() => {
                 return Err(LocatorError::Port);
@@ -135,10 +140,21 @@ fn split_port(authority: &str) -> (&str, &str) {
     }
 }
 
+/// `name:12/34@host`: a password with a bare `/`, `?` or `#` makes a user name look like the host.
+fn may_be_login(authority: &str, tail: &str) -> bool {
+    let Some((rest_of_password, after)) = tail.get(1..).and_then(|rest| rest.split_once('@')) else { return false };
+    let is_host_next = Host::parse(after.split(['/', ':', '?', '#']).next().unwrap_or(after)).is_ok();
+    authority.contains(':')
+        && is_host_next
+        && !rest_of_password.is_empty()
+        && !rest_of_password.contains(['/', '?', '='])
+}
+
 fn is_wide_network(authority: &str, tail: &str) -> bool {
-    let Some(Ok(prefix)) = tail.strip_prefix('/').map(u8::from_str) else { return false };
-    let bracketed = || Ipv6Addr::from_str(authority.trim_matches(['[', ']'])).map(IpAddr::V6);
-    match IpAddr::from_str(authority).or_else(|_| bracketed()) {
+    let size = tail.strip_prefix('/').unwrap_or_default().trim_end_matches('/');
+    let of_mask = || Ipv4Addr::from_str(size).ok().and_then(|mask| ipnet::ipv4_mask_to_prefix(mask).ok());
+    let Some(prefix) = size.parse().ok().or_else(of_mask) else { return false };
+    match IpAddr::from_str(authority.trim_matches(['[', ']'])) {
         Ok(IpAddr::V4(_)) => prefix < 32,
         Ok(IpAddr::V6(_)) => prefix < 128,
         Err(_) => false,

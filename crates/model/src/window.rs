@@ -9,6 +9,8 @@ use crate::{DAY_SECONDS, Day, Time};
 pub const DEFAULT_WINDOW_DAYS: u32 = 14;
 pub const MAX_WINDOW_DAYS: u32 = 90;
 
+/// An offset can put a bound before this, where RFC 3339 cannot echo it in UTC.
+const YEAR_ZERO: i64 = -62_167_219_200;
 const DAY_NANOSECONDS: i128 = DAY_SECONDS as i128 * 1_000_000_000;
 
 /// `start <= time < end`, at most [`MAX_WINDOW_DAYS`] long.
@@ -100,5 +102,7 @@ pub fn parse_bound(text: &str) -> Option<Timestamp> {
     // A `+` that was not percent-encoded arrives as a space.
     let is_zone = ["Z", "+00:00", "-00:00", " 00:00"].iter().any(|shape| after(zone, shape) == Some(""));
     let is_offset_in_range = zone.get(1..3).is_none_or(|hours| hours < "24");
-    (is_zone && is_offset_in_range).then(|| text.replace(' ', "+").parse().ok())?
+    (is_zone && is_offset_in_range)
+        .then(|| text.replace(' ', "+").parse().ok())?
+        .filter(|bound: &Timestamp| bound.as_second() >= YEAR_ZERO)
 }

@@ -20,7 +20,7 @@ fn guard_of(rules: &[(&str, bool)]) -> Guard {
 fn the_built_in_guard_holds_what_is_shared_or_cannot_be_hostile() {
     let held = "10.0.0.6 172.16.25.236 192.168.1.1 127.0.0.1 ::ffff:127.0.0.1 169.254.1.1 100.64.0.1 224.0.0.1 0.0.0.0
         255.255.255.255 240.0.0.1 :: ::1 fe80::1 fd00::1 ff02::1 8.8.8.8 1.1.1.1 9.9.9.9 104.16.0.1 2606:4700::1
-        co.uk duckdns.org workers.dev any.ck s3.amazonaws.com compute-1.amazonaws.com amazonaws.com at.ply.gg
+        co.uk duckdns.org www.duckdns.org workers.dev any.ck s3.amazonaws.com compute-1.amazonaws.com amazonaws.com at.ply.gg
         payload.exe dc.local github.com www.github.com raw.githubusercontent.com githubusercontent.com t.me telegram.me
         steamcommunity.com drive.google.com google.com pastebin.com www.dropbox.com dropbox.com www.mediafire.com
         archive.org bitly.com";

@@ -66,6 +66,7 @@ fn the_lenient_reading_keeps_only_host_and_port() {
         ("http://c2.example?next=a@b.example", "c2.example", 80),
         ("c2.example/go?to=https://other.example:1", "c2.example", 0),
         ("c2.example/a\\b", "c2.example", 0),
+        ("http://c2.example:81/gate?to=a@b.example", "c2.example", 81),
         ("192.0.2.7/32", "192.0.2.7", 0),
         ("192.0.2.7/24/gate.php", "192.0.2.7", 0),
         ("http://192.0.2.7/8", "192.0.2.7", 80),
@@ -81,14 +82,18 @@ fn the_lenient_reading_keeps_only_host_and_port() {
 
 #[test]
 fn the_lenient_reading_never_guesses() {
-    use LocatorError::{Backslash, Email, Network, Port};
+    use LocatorError::{Backslash, Email, Login, Network, Port};
     let cases = [
         ("victim@mail.example", Email),
         ("victim[at]mail[.]example", Email),
         ("mailto:victim@mail.example", Email),
         ("user:pw@c2.example/path", Email),
         ("192.0.2.0/24", Network),
+        ("192.0.2.0/255.255.255.0", Network),
+        ("192.0.2.0/24/", Network),
         ("2001:db8::/32", Network),
+        ("ftp://john.doe:#pw@c2.example/", Login),
+        ("http://john.doe:123/x@c2.example/", Login),
         ("http://good.example\\@bad.example/", Backslash),
         ("c2.example:65536", Port),
         ("c2.example:+80", Port),

@@ -13,6 +13,10 @@ use super::{ListError, parse_json, read_text};
 
 /// Longer than any real name, and short enough to index.
 const MAX_NAME_BYTES: usize = 256;
+/// Some family is named each of these, or may be, but as a feed's tag the word says only what kind of thing a file is.
+const GENERIC_TAGS: &str = "agent backdoor banker base64 bot botnet c2 coinminer crypter doc downloader dropper elf \
+    encoded exe exploit hta iot keylogger linux loader macro malware miner opendir payload phishing powershell ransomware \
+    rat script shell shellcode spyware stealer trojan webshell windows worm zip";
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct CatalogueFile {
@@ -60,7 +64,9 @@ fn clusters(galaxy: &Value) -> Result<BTreeMap<Family, Cluster>, ListError> {
 /// Without a platform in brackets, or the ` - S0154` of an ATT&CK name.
 fn spelling(written: &str) -> Option<Family> {
     let bare = [" (", " - S"].iter().fold(written, |name, mark| name.split(mark).next().unwrap_or(name));
-    Family::normalise(bare).filter(|_| written.len() <= MAX_NAME_BYTES)
+    Family::normalise(bare)
+        .filter(|_| written.len() <= MAX_NAME_BYTES)
+        .filter(|name| !GENERIC_TAGS.split(' ').any(|tag| tag == name.as_str()))
 }
 
 fn additions(clusters: &BTreeMap<Family, Cluster>, known: &Catalogue) -> CatalogueFile {

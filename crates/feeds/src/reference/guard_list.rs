@@ -77,16 +77,23 @@ impl GuardList {
         };
         let is_rank = |cell: &String| !cell.is_empty() && cell.bytes().all(|byte| byte.is_ascii_digit());
         let lines = || (1..).zip(text.lines()).filter(|(_, line)| !is_comment(line.trim_matches(DELIMITERS)));
-        // A ranking is `1,name`, perhaps under a header or a title.
-        self.is_popularity |=
-            lines().take(5).any(|(_, line)| matches!(&cells(line)[..], [rank, _, ..] if is_rank(rank)));
+        // A ranking is `1,name`, perhaps under a title, or has a column for the rank.
+        let shows_ranking = |cells: Vec<String>| {
+            matches!(&cells[..], [rank, _, ..] if is_rank(rank))
+                || cells.iter().any(|cell| cell.eq_ignore_ascii_case("rank"))
+        };
+        self.is_popularity |= lines().take(5).any(|(_, line)| shows_ranking(cells(line)));
         for (place, (number, line)) in lines().enumerate() {
-            let cells = cells(line.split(" #").next().unwrap_or(line));
-            let value = cells.iter().find(|cell| !cell.is_empty() && !is_rank(cell)).map_or("", String::as_str);
-            let is_heading = place == 0 && !value.contains(['.', ':']);
-            if !is_heading {
-                self.add(number, value, false);
+            let mut values = cells(line.split(" #").next().unwrap_or(line));
+            values.retain(|cell| !cell.is_empty() && !is_rank(cell));
+            // Later cells describe the first, unless the line is nothing but entries.
+            if values.len() > 1
+                && !values.iter().all(|value| Rule::parse(value.trim_start_matches(['*', '.']), false).is_ok())
+            {
+                values.truncate(1);
             }
+            let is_heading = |value: &&String| place == 0 && !value.contains(['.', ':']);
+            values.iter().filter(|value| !is_heading(value)).for_each(|value| self.add(number, value, false));
         }
     }
 

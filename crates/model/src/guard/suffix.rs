@@ -20,7 +20,9 @@ pub(super) fn hold(name: &str) -> Option<Hold> {
         let is_reserved = name.rsplit_once('.').is_some_and(|(_, top)| PUBLISHED_TOP_LEVELS.contains(&top));
         return (!is_reserved).then_some(Hold::NoSuchTopLevel);
     };
-    if SUFFIX_RELATIVES.contains(name) {
+    let is_operators_site =
+        suffix.typ() == Some(psl::Type::Private) && name.strip_prefix("www.").is_some_and(|rest| suffix == rest);
+    if is_operators_site || SUFFIX_RELATIVES.contains(name) {
         return Some(Hold::PublicSuffix);
     }
     let is_suffix = suffix.as_bytes().len() == name.len();
