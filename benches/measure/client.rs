@@ -34,13 +34,36 @@ impl Connection {
 
     /// Returns the status. `headers` are whole lines.
     pub fn get(&mut self, path: &str, headers: &str) -> Result<u16> {
-        let request = format!("GET {path} HTTP/1.1\r\nHost: benchmark\r\nX-API-Key: {}\r\n{headers}\r\n", self.key);
-        self.stream.get_mut().write_all(request.as_bytes())?;
+        self.send(&format!("GET {path}"), headers, "")
+    }
+
+    pub fn send(&mut self, method_and_path: &str, headers: &str, body: &str) -> Result<u16> {
+        let fixed = format!("Host: benchmark\r\nX-API-Key: {}\r\nContent-Length: {}\r\n", self.key, body.len());
+        self.stream
+            .get_mut()
+            .write_all(format!("{method_and_path} HTTP/1.1\r\n{fixed}{headers}\r\n{body}").as_bytes())?;
         read_head(&mut self.stream, &mut self.head)?;
-        let length = self.header("content-length").context("an answer has no length")?.parse()?;
-        self.body.resize(length, 0);
-        self.stream.read_exact(&mut self.body)?;
+        if self.header("transfer-encoding").is_some() {
+            self.read_chunks()?;
+        } else {
+            self.body.resize(self.header("content-length").map_or(Ok(0), str::parse)?, 0);
+            self.stream.read_exact(&mut self.body)?;
+        }
         Ok(self.head.get(9..12).context("an answer has no status")?.parse()?)
+    }
+
+    fn read_chunks(&mut self) -> Result<()> {
+        self.body.clear();
+        loop {
+            let mut size = String::new();
+            self.stream.read_line(&mut size)?;
+            let size = u64::from_str_radix(size.trim(), 16)?;
+            self.stream.by_ref().take(size).read_to_end(&mut self.body)?;
+            self.stream.read_exact(&mut [0; 2])?;
+            if size == 0 {
+                return Ok(());
+            }
+        }
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {

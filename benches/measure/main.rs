@@ -3,7 +3,9 @@
 //!     cargo bench -- [--hosts N] [--seconds S] [PART...]
 
 mod client;
+mod consumers;
 mod data;
+mod enrichment;
 mod memory;
 mod product;
 mod serving;
@@ -33,6 +35,10 @@ struct Args {
 enum Part {
     /// Request rates, and how soon a change shows
     Serving,
+    /// Exports, polls and bulk matches
+    Consumers,
+    /// Network context and resolver logs
+    Enrichment,
     /// Peak memory while importing 1 GB
     Memory,
 }
@@ -44,6 +50,12 @@ fn main() -> Result<()> {
         let (product, round) = (Product::loaded(args.hosts)?, Duration::from_secs_f64(args.seconds));
         if wants(Part::Serving) {
             serving::measure(&product, round)?;
+        }
+        if wants(Part::Consumers) {
+            consumers::measure(&product, round)?;
+        }
+        if wants(Part::Enrichment) {
+            enrichment::measure(&product)?;
         }
     }
     if wants(Part::Memory) {

@@ -2,12 +2,12 @@
 
 use std::io::{BufWriter, Write};
 use std::process::Stdio;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use crate::data;
-use crate::product::{Product, memory_of};
+use crate::product::{Product, peak_megabytes};
 
 const FILE_BYTES: usize = 1_000_000_000;
 
@@ -37,14 +37,7 @@ fn import(name: &str, [opening, closing]: [&str; 2], record: impl Fn(u32) -> Str
     }
     input.write_all(closing.as_bytes())?;
     drop(input.into_inner()?);
-    let mut peak = None;
-    while importer.try_wait()?.is_none() {
-        peak = peak.max(memory_of(&importer, "VmHWM:"));
-        std::thread::sleep(Duration::from_millis(5));
-    }
-    let output = importer.wait_with_output()?;
-    ensure!(output.status.success(), "{name}: the import failed");
-    let peak = peak.map_or("unknown".to_owned(), |bytes| format!("{} MB", bytes / 1_000_000));
-    print!("1 GB of {name}: peak {peak}, {} s; {}", began.elapsed().as_secs(), String::from_utf8(output.stdout)?);
+    let (peak, summary) = peak_megabytes(importer)?;
+    println!("1 GB of {name}: peak {peak}, {} s; {summary}", began.elapsed().as_secs());
     Ok(())
 }

@@ -13,7 +13,10 @@ use crate::data;
 
 pub struct Product {
     pub folder: TempDir,
+    pub hosts: u32,
     pub sightings: u64,
+    /// Sightings a second.
+    pub import_rate: f64,
     key: String,
 }
 
@@ -25,7 +28,13 @@ pub struct Server {
 
 impl Product {
     pub fn empty() -> Result<Self> {
-        Ok(Self { folder: tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?, sightings: 0, key: String::new() })
+        Ok(Self {
+            folder: tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?,
+            hosts: 0,
+            sightings: 0,
+            import_rate: 0.0,
+            key: String::new(),
+        })
     }
 
     /// Generates and imports the data, and prints what that took.
@@ -35,15 +44,14 @@ impl Product {
         let sightings = data::write_sightings(&folder.join("sightings.ndjson"), hosts)?;
         data::write_context(&folder.join("context.ndjson"), hosts)?;
         println!("{hosts} hosts, {sightings} sightings");
-        for (name, words) in [("import", "import sightings.ndjson"), ("import again", "import sightings.ndjson")] {
-            let seconds = product.time(words)?.as_secs_f64();
-            println!("{name}: {seconds:.1} s, {:.0} sightings/s", sightings as f64 / seconds);
-        }
+        let import = || product.time("import sightings.ndjson").map(|took| sightings as f64 / took.as_secs_f64());
+        let (import_rate, repeat_rate) = (import()?, import()?);
+        println!("import: {import_rate:.0} sightings/s, and {repeat_rate:.0}/s when all are duplicates");
         println!("enrich import: {:.1} s", product.time("enrich import context.ndjson")?.as_secs_f64());
         let bytes = fs::metadata(folder.join("store.db"))?.len();
         println!("store: {} MB, {} bytes a sighting", bytes / 1_000_000, bytes / sightings);
         product.key = product.run("keys create --name benchmark --group diresearch")?.trim().to_owned();
-        Ok(Self { sightings, ..product })
+        Ok(Self { hosts, sightings, import_rate, ..product })
     }
 
     pub fn command(&self, words: &str) -> Command {
@@ -95,8 +103,21 @@ impl Drop for Server {
     }
 }
 
+/// Waits for a command, and returns its peak memory in words and what it printed.
+pub fn peak_megabytes(mut process: Child) -> Result<(String, String)> {
+    let mut peak = None;
+    while process.try_wait()?.is_none() {
+        peak = peak.max(memory_of(&process, "VmHWM:"));
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    let output = process.wait_with_output()?;
+    ensure!(output.status.success(), "a command failed");
+    let peak = peak.map_or("unknown".to_owned(), |bytes| format!("{} MB", bytes / 1_000_000));
+    Ok((peak, String::from_utf8(output.stdout)?.trim().to_owned()))
+}
+
 /// One of Linux's figures for a running process, in bytes.
-pub fn memory_of(process: &Child, field: &str) -> Option<u64> {
+fn memory_of(process: &Child, field: &str) -> Option<u64> {
     let status = fs::read_to_string(format!("/proc/{}/status", process.id())).ok()?;
     let kibibytes: u64 = status.split_once(field)?.1.split_whitespace().next()?.parse().ok()?;
     Some(kibibytes * 1024)
