@@ -77,7 +77,7 @@ fn circl_is_paged_read_swapped_and_told_not_to_resolve() {
     assert_has(&requests[0], "GET /base/query/c2.example ");
     assert_has(&requests[0], "Basic dXNlcjpzM2NyZXQta2V5");
     assert_has(&requests[1], "Dribble-Paginate-Cursor: 1234567890123456789");
-    requests.iter().for_each(|request| assert_has(request, "dribble-disable-active-query: 1"));
+    requests.iter().for_each(|request| assert_has(request, "Dribble-Disable-Active-Query: 1"));
 }
 
 #[test]
