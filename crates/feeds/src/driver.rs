@@ -38,7 +38,7 @@ impl<'a> Driver<'a> {
             options,
             is_file_restricted: detected.is_restricted,
             ledger: Ledger::new(sink),
-            draft: Draft { entries: Vec::new(), dates, catalogue: &options.catalogue },
+            draft: Draft::new(dates, options),
             reports: Vec::new(),
             undecided: None,
         }
@@ -55,23 +55,27 @@ impl<'a> Driver<'a> {
             must_wait |= self.draft.dates.observe(cell, record.line)?;
         }
         // A record that is skipped whatever its date need not wait, nor hold up its file.
-        self.draft.entries.clear();
+        self.draft.start(false);
         if must_wait && (layout.read)(record, &mut self.draft) != Err(Fault::Skip) {
             let start = || Undecided { layout, first_line: record.line, records: Spool::new() };
             return self.undecided.get_or_insert_with(start).records.push(record);
         }
-        self.take(record.line, |draft| (layout.read)(record.sound()?, draft))
+        self.take(record.line, |draft| record.read(draft, layout.read))
     }
 
     /// Takes one record of any shape, which `read` turns into entries.
     pub fn take(&mut self, line: u64, read: impl FnOnce(&mut Draft) -> Result<(), Fault>) -> Result<(), ReadError> {
-        self.draft.entries.clear();
+        self.draft.start(self.is_file_restricted);
         self.reports.clear();
         match read(&mut self.draft).and_then(|()| self.complete_entries()) {
-            Ok(()) => return self.ledger.accept(self.reports.drain(..)),
-            Err(fault) => self.ledger.leave_out(line, fault),
+            Ok(()) => self.ledger.accept(self.reports.drain(..)),
+            Err(fault) => {
+                let is_listed = fault != Fault::Skip && (self.options.restricted || !self.draft.is_restricted);
+                self.ledger.leave_out(line, fault);
+                let hosts = if is_listed { self.draft.mentioned_hosts() } else { Vec::new() };
+                self.ledger.pass_on(hosts.into_iter().map(|host| Report::Mentioned { host }))
+            }
         }
-        Ok(())
     }
 
     pub fn skip(&mut self, line: u64) {
@@ -97,8 +101,9 @@ impl<'a> Driver<'a> {
 
     fn complete(&mut self, entry: Entry) -> Result<(), Fault> {
         let ReadOptions { defaults, now, .. } = self.options;
-        let restricted = entry.marks.restricted || self.is_file_restricted;
-        if restricted && !self.options.restricted {
+        let restricted = self.draft.is_restricted;
+        // Taking a host back passes nothing on, so no marking holds it up.
+        if restricted && !self.options.restricted && !entry.is_retraction {
             return Ok(());
         }
         let (first, last) = distinct_times(entry.first_seen, entry.last_seen);
@@ -109,7 +114,9 @@ impl<'a> Driver<'a> {
         }
         let host = entry.locator.host;
         if entry.is_retraction {
-            self.reports.push(Report::Retracted { host, edited: entry.edited.unwrap_or(*now) });
+            // Dated now, it would be news each time that its file is read.
+            let edited = entry.edited.or(stated.max(last)).unwrap_or(*now);
+            self.reports.push(Report::Retracted { host, edited });
             return Ok(());
         }
         if stated.is_none() && self.format.is_always_dated() {

@@ -1,10 +1,11 @@
 //! What a format makes of one record, before the driver applies the rules that all formats share.
 
 use hostintel_model::{
-    Catalogue, CountryError, FeedType, HostError, Label, LabelError, Locator, LocatorError, Marks, Port, Sha256,
+    Catalogue, CountryError, FeedType, Host, HostError, Label, LabelError, Locator, LocatorError, Marks, Port, Sha256,
     SourceKind, Time, TimeError, UnknownWord, ValueError,
 };
 
+use crate::ReadOptions;
 use crate::dates::Dates;
 use crate::limits::MAX_RECORD_ENTRIES;
 
@@ -54,11 +55,43 @@ impl Entry {
 /// skipped.
 pub struct Draft<'a> {
     pub entries: Vec<Entry>,
+    /// The whole record is TLP amber or red, or a private sample.
+    pub is_restricted: bool,
+    /// The texts that name its hosts, one a line. They are parsed only if the record is rejected.
+    mentions: String,
     pub dates: Dates,
     pub catalogue: &'a Catalogue,
 }
 
-impl Draft<'_> {
+impl<'a> Draft<'a> {
+    pub fn new(dates: Dates, options: &'a ReadOptions) -> Self {
+        let catalogue = &options.catalogue;
+        Self { entries: Vec::new(), is_restricted: false, mentions: String::new(), dates, catalogue }
+    }
+
+    pub fn start(&mut self, is_restricted: bool) {
+        self.entries.clear();
+        self.mentions.clear();
+        self.is_restricted = is_restricted;
+    }
+
+    /// Notes a host that the record lists, before any other field has had the chance to be bad. A complete list does
+    /// not lack such a host, and must not withdraw it.
+    pub fn mention(&mut self, text: &str) {
+        self.mentions.push_str(text);
+        self.mentions.push('\n');
+    }
+
+    pub fn mentioned_hosts(&self) -> Vec<Host> {
+        let read = |text: &str| match Locator::parse(text) {
+            Err(LocatorError::Port) => Locator::parse(text.rsplit_once(':')?.0).ok(),
+            locator => locator.ok(),
+        };
+        let mut hosts: Vec<Host> = self.mentions.lines().filter_map(read).map(|locator| locator.host).collect();
+        hosts.dedup();
+        hosts
+    }
+
     pub fn add(&mut self, entry: Entry) -> Result<(), Fault> {
         if self.entries.len() == MAX_RECORD_ENTRIES {
             return Err(Fault::Reject(format!("record gives more than the limit of {MAX_RECORD_ENTRIES} sightings")));

@@ -44,6 +44,11 @@ impl<'a, T> Ledger<'a, T> {
 
     pub fn accept(&mut self, items: impl IntoIterator<Item = T>) -> Result<(), ReadError> {
         self.tally.accepted += 1;
+        self.pass_on(items)
+    }
+
+    /// Gives items to the sink, and counts no record.
+    pub fn pass_on(&mut self, items: impl IntoIterator<Item = T>) -> Result<(), ReadError> {
         items.into_iter().try_for_each(|item| self.sink.accept(item)).map_err(ReadError::Sink)
     }
 

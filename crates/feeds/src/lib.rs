@@ -30,6 +30,7 @@ mod record;
 mod reference;
 mod spool;
 mod syntax;
+mod tlp;
 mod values;
 
 use std::io::Read;

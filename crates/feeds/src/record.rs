@@ -4,10 +4,10 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use crate::entry::Fault;
+use crate::entry::{Draft, Fault};
 use crate::layout::{Field, Kind, Slot};
 use crate::limits::MAX_RECORD_BYTES;
-use crate::values;
+use crate::{tlp, values};
 
 const MAX_FIELDS: usize = 16;
 
@@ -15,6 +15,8 @@ const MAX_FIELDS: usize = 16;
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Record {
     pub line: u64,
+    /// Marked TLP amber or red, perhaps outside the fields that the format asked for.
+    pub is_restricted: bool,
     text: String,
     cells: [Option<Cell>; MAX_FIELDS],
     flaw: Option<String>,
@@ -27,6 +29,7 @@ struct Cell(u32, u32, u8);
 impl Record {
     pub fn start(&mut self, line: u64) {
         self.line = line;
+        self.is_restricted = false;
         self.text.clear();
         self.cells = [None; MAX_FIELDS];
         self.flaw = None;
@@ -51,8 +54,24 @@ impl Record {
         self.flaw.as_ref().map_or(Ok(self), |flaw| Err(Fault::reject(flaw)))
     }
 
+    /// Gives the record to its format. One whose syntax was bad is rejected, but may still show which host it lists.
+    pub fn read(
+        &self,
+        draft: &mut Draft,
+        read: impl FnOnce(&Self, &mut Draft) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
+        draft.is_restricted |= self.is_restricted;
+        let outcome = read(self, draft);
+        self.sound().and(outcome)
+    }
+
     pub fn spoil(&mut self, reason: impl Into<String>) {
         self.flaw.get_or_insert_with(|| reason.into());
+    }
+
+    /// Looks for a marking in any cell. Only under a TLP field's name is a bare colour one.
+    pub fn look_for_marking(&mut self, cell: &str, is_tlp_field: bool) {
+        self.is_restricted |= tlp::is_restricted_marking(cell) || is_tlp_field && tlp::is_restricted_level(cell);
     }
 
     pub fn set(&mut self, slot: Slot, value: &str) {

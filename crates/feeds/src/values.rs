@@ -77,14 +77,3 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> + Clone {
 pub fn has_word(text: &str, wanted: &[&str]) -> bool {
     words(text).any(|word| wanted.iter().any(|wanted| word.eq_ignore_ascii_case(wanted)))
 }
-
-/// Whether the value of a TLP field, such as `red` or `TLP:AMBER+STRICT`, forbids passing the record on.
-pub fn is_restricted_level(cell: &str) -> bool {
-    has_word(cell, &["amber", "red"])
-}
-
-/// Whether free text, such as a tag or a title, carries a TLP amber or red marking.
-pub fn has_restricted_marking(text: &str) -> bool {
-    let mut pairs = words(text).zip(words(text).skip(1));
-    pairs.any(|(first, second)| first.eq_ignore_ascii_case("tlp") && is_restricted_level(second))
-}

@@ -17,6 +17,7 @@ pub fn detect(head: &Head, wanted: Option<Format>) -> Result<(Format, Shape), Re
     };
     let read = match format {
         Format::Adblock => adblock::read,
+        Format::Hosts => hosts::read,
         Format::Maltrail => maltrail::read,
         _ => list::read,
     };
@@ -34,11 +35,18 @@ fn guess(head: &Head) -> Result<Format, ReadError> {
         Ok(Format::Hosts)
     } else if is_table(head) {
         Err(ReadError::UnknownColumns)
-    } else if lines == 0 || count(is_entry) > 0 {
+    } else if lines == 0 || count(is_entry) > 0 || count(hosts::is_block) > 0 {
         Ok(Format::List)
     } else {
         Err(ReadError::UnknownFormat)
     }
+}
+
+/// Whether a line starts as an entry does, even if the rest of it is bad.
+pub fn is_record(line: &str) -> bool {
+    is_entry(line)
+        || hosts::split(line).is_some()
+        || line.split_whitespace().next().is_some_and(|word| list::entry(word).is_ok())
 }
 
 fn is_entry(line: &str) -> bool {

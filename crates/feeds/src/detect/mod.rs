@@ -10,7 +10,7 @@ use crate::input::{Line, Text};
 use crate::layout::Layout;
 use crate::syntax::table::Header;
 use crate::syntax::{Json, is_comment, is_web_page};
-use crate::{Format, ReadError, values};
+use crate::{Format, ReadError, tlp, values};
 
 const HEAD_BYTES: usize = 256 << 10;
 /// How many lines, comments aside, are enough to go by.
@@ -49,12 +49,21 @@ pub fn detect(text: &mut Text, wanted: Option<Format>) -> Result<Detected, ReadE
         (Err(ReadError::UnknownFormat), Some(wanted)) => return Err(ReadError::NotFormat(wanted)),
         (found, _) => found?,
     };
-    let is_above_data = |line: &Line| match &shape {
-        Shape::Table(header) if line.number < header.line => true,
-        _ => is_comment(line.text),
-    };
-    let is_restricted = head.lines().take_while(is_above_data).any(|line| values::has_restricted_marking(line.text));
+    let mut above_data = head.lines().take_while(|line| !shape.is_record(line));
+    let is_restricted = above_data.any(|line| tlp::has_restricted_marking(line.text));
     Ok(Detected { format, shape, is_restricted })
+}
+
+impl Shape {
+    /// Whether a line is data, as opposed to a banner, title, comment or header.
+    fn is_record(&self, line: &Line) -> bool {
+        !is_comment(line.text)
+            && match self {
+                Self::Table(header) => line.number > header.line && table::is_row(line.text, header),
+                Self::List(_) => list::is_record(values::trim(line.text)),
+                Self::JsonLines(_) | Self::JsonDocument(_) => line.text.trim_start().starts_with(['{', '[']),
+            }
+    }
 }
 
 /// Whether a file of context records is JSON lines, as opposed to a JSON document.

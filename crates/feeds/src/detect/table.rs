@@ -112,3 +112,9 @@ fn starts_with_host(line: &str) -> bool {
     let first = line.split(['\t', ',', ';', '|', ' ', '"']).find(|cell| !cell.is_empty());
     first.is_some_and(|cell| Locator::parse(cell).is_ok())
 }
+
+/// Whether a line under the header is a record. A title has one cell, which is no host.
+pub fn is_row(line: &str, header: &Header) -> bool {
+    let mut row = Row::default();
+    row.split(line, header.delimiter).is_err() || row.filled_cells().nth(1).is_some() || starts_with_host(line)
+}

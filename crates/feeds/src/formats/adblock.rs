@@ -1,16 +1,12 @@
 //! Adblock lists. Only a rule that blocks a whole host, for everyone and everywhere, says that the host is bad.
 
-use std::hash::{BuildHasher, RandomState};
-
 use hostintel_model::{Host, Locator};
 
-use super::{hosts, list};
+use super::{exceptions, hosts};
 use crate::ReadError;
 use crate::driver::Driver;
 use crate::entry::{Entry, Fault};
 use crate::input::Text;
-use crate::limits::MAX_CROSS_REFERENCES;
-use crate::spool::Spool;
 use crate::syntax::is_comment;
 
 /// The marks of rules that change a page rather than block it.
@@ -23,8 +19,12 @@ pub enum Rule {
         host: Host,
         is_important: bool,
     },
-    /// An exception or a `badfilter`, which lifts the blocks on this host and those beneath it.
-    Except(Host),
+    /// An exception or a `badfilter`, which lifts the blocks on this host, and perhaps on those beneath it.
+    Except {
+        host: Host,
+        has_subtree: bool,
+        is_important: bool,
+    },
 }
 
 pub fn is_banner(line: &str) -> bool {
@@ -42,36 +42,18 @@ pub fn is_rule(line: &str) -> bool {
         || before_path.contains('#') && COSMETIC.iter().any(|mark| before_path.contains(mark))
 }
 
-/// An exception may come after the rule that it lifts, so the rules wait for the end of the list.
 pub fn read(text: &mut Text, driver: &mut Driver) -> Result<(), ReadError> {
-    let (mut lines, mut exceptions, hasher) = (Spool::new(), Vec::new(), RandomState::new());
-    list::for_each_line(text, |number, line| {
-        if let Ok(Rule::Except(host)) = rule(line) {
-            exceptions.push(hasher.hash_one(host.as_str()));
+    exceptions::read_list(text, driver, |line, draft| {
+        if let Some((address, names)) = hosts::split(line.text) {
+            return hosts::read_line(address, names, draft);
         }
-        if exceptions.len() > MAX_CROSS_REFERENCES {
-            return Err(ReadError::TooMany { what: "exception rules", limit: MAX_CROSS_REFERENCES });
-        }
-        if is_banner(line) { Ok(()) } else { lines.push(&(number, line.to_owned())) }
-    })?;
-    exceptions.sort_unstable();
-    let is_excepted = |host: &Host| {
-        let mut names = std::iter::successors(Some(host.as_str()), |name| Some(name.split_once('.')?.1));
-        !exceptions.is_empty() && names.any(|name| exceptions.binary_search(&hasher.hash_one(name)).is_ok())
-    };
-    lines.drain(|(number, line)| {
-        driver.take(number, |draft| {
-            if let Some((address, names)) = hosts::split(&line) {
-                hosts::read(address, names, draft)?;
-            } else if let Rule::Block { host, is_important } = rule(&line)? {
-                draft.add(Entry::new(Locator { host, port: None }))?;
-                if is_important {
-                    return Ok(());
-                }
+        match rule(line.text)? {
+            // To a browser, a bare `banner.zip` is a part of any URL.
+            Rule::Block { host, .. } if line.text.starts_with("||") || !line.is_for_browsers => {
+                draft.add(Entry::new(Locator { host, port: None }))
             }
-            draft.entries.retain(|entry| !is_excepted(&entry.locator.host));
-            Ok(())
-        })
+            _ => Err(Fault::Skip),
+        }
     })
 }
 
@@ -83,6 +65,12 @@ pub fn rule(line: &str) -> Result<Rule, Fault> {
     if !options.split(',').all(|option| option == "badfilter" || WHOLE_HOST_OPTIONS.contains(&option)) {
         return Err(Fault::Skip);
     }
+    let is_important = has_option("important");
+    if is_exception {
+        let host = excepted_host(pattern).filter(|_| !has_option("badfilter")).ok_or(Fault::Skip)?;
+        let is_exact = pattern.starts_with('|') && !pattern.starts_with("||") || pattern.contains("://");
+        return Ok(Rule::Except { host, has_subtree: !is_exact, is_important });
+    }
     let anchored = pattern.strip_prefix("||").and_then(|rest| rest.trim_end_matches('|').strip_suffix('^'));
     let host = match anchored {
         Some(name) if name.contains(['*', '/', '^', ':', '?', '#']) || name.ends_with('.') => return Err(Fault::Skip),
@@ -93,9 +81,16 @@ pub fn rule(line: &str) -> Result<Rule, Fault> {
         None if pattern.ends_with(['.', '-', '_']) || pattern.starts_with(['-', '_']) => return Err(Fault::Skip),
         None => Host::parse(pattern).map_err(|_| Fault::Skip)?,
     };
-    Ok(if is_exception || has_option("badfilter") {
-        Rule::Except(host)
+    Ok(if has_option("badfilter") {
+        Rule::Except { host, has_subtree: false, is_important }
     } else {
-        Rule::Block { host, is_important: has_option("important") }
+        Rule::Block { host, is_important }
     })
+}
+
+/// A pattern too loose to block by may still lift: what it matches includes the whole host.
+fn excepted_host(pattern: &str) -> Option<Host> {
+    let pattern = pattern.trim_start_matches('|');
+    let name = ["://", "http://", "https://"].iter().find_map(|scheme| pattern.strip_prefix(scheme)).unwrap_or(pattern);
+    Host::parse(name.trim_end_matches(['|', '^', '*', '/'])).ok()
 }

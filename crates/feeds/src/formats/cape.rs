@@ -8,7 +8,7 @@ use crate::layout::{Field, Kind, has_name};
 use crate::record::Record;
 use crate::spool::Spool;
 use crate::syntax::{Json, Texts};
-use crate::{ReadError, values};
+use crate::{ReadError, tlp, values};
 
 const INFO: &[Field] = &[Field(Kind::Time, &["started", "ended"]), Field(Kind::Scalar, &["tlp"])];
 /// Today's key, then those of parsers from before it was agreed on.
@@ -45,8 +45,8 @@ fn read_report(json: &mut Json, driver: &mut Driver) -> Result<(), ReadError> {
         },
         _ => json.skip(),
     })?;
-    let [started, tlp] = info.cells();
-    let sample = Sample { time: started.to_owned(), sha256, is_restricted: values::is_restricted_level(tlp) };
+    let [started, level] = info.cells();
+    let sample = Sample { time: started.to_owned(), sha256, is_restricted: tlp::is_restricted_level(level) };
     sandbox::report(line, &sample, findings, driver)
 }
 

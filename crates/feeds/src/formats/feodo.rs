@@ -31,6 +31,7 @@ pub static LAYOUT: Layout = Layout {
 
 fn read(record: &Record, draft: &mut Draft) -> Result<(), Fault> {
     let [address, port, first_seen, last_online, malware] = record.cells();
+    draft.mention(address);
     let bare = Entry::with_port(Locator::parse(address)?, values::port(port)?);
     draft.add(Entry {
         first_seen: draft.time(first_seen)?,

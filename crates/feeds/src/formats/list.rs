@@ -3,42 +3,28 @@
 use hostintel_model::Locator;
 
 use super::adblock::{self, Rule};
-use super::hosts;
+use super::{exceptions, hosts};
 use crate::driver::Driver;
-use crate::entry::{Entry, Fault};
+use crate::entry::{Draft, Entry, Fault};
 use crate::input::Text;
-use crate::syntax::{Trailer, is_comment, is_web_page};
+use crate::syntax::is_comment;
 use crate::{ReadError, values};
 
 pub fn read(text: &mut Text, driver: &mut Driver) -> Result<(), ReadError> {
-    for_each_line(text, |number, line| {
-        driver.take(number, |draft| match hosts::split(line) {
-            Some((address, names)) => hosts::read(address, names, draft),
-            None => draft.add(Entry::new(entry(line)?)),
-        })
+    exceptions::read_list(text, driver, |line, draft| match hosts::split(line.text) {
+        // Outside a hosts file, an address and a word are more likely an entry and its family than a mapping.
+        Some((address, names)) if hosts::is_special(address) => hosts::read_line(address, names, draft),
+        _ => add(line.text, draft),
     })
 }
 
-/// Visits each line that is not a comment, trimmed. A list with none is refused, so that it cannot empty a feed.
-pub fn for_each_line(
-    text: &mut Text,
-    mut visit: impl FnMut(u64, &str) -> Result<(), ReadError>,
-) -> Result<(), ReadError> {
-    let (mut trailer, mut has_entries, mut is_from_abuse_ch) = (Trailer::default(), false, false);
-    while let Some(line) = text.next_line()? {
-        if is_web_page(line.text) {
-            return Err(ReadError::WebPage);
-        } else if !is_comment(line.text) {
-            has_entries = true;
-            trailer.count_entry();
-            visit(line.number, values::trim(line.text))?;
-        } else if !has_entries {
-            is_from_abuse_ch |= line.text.starts_with("# abuse.ch ") || line.text.starts_with("# ThreatFox ");
-        } else if is_from_abuse_ch {
-            trailer.check(line.text, line.number)?;
-        }
-    }
-    if has_entries { Ok(()) } else { Err(ReadError::Empty) }
+pub fn add(line: &str, draft: &mut Draft) -> Result<(), Fault> {
+    let locator = entry(line);
+    draft.mention(match &locator {
+        Ok(locator) => locator.host.as_str(),
+        Err(_) => line.split_whitespace().next().unwrap_or(line),
+    });
+    draft.add(Entry::new(locator?))
 }
 
 /// A value may be followed by a count or a comment. Anything else is a sentence that only mentions a host.
@@ -47,7 +33,7 @@ pub fn entry(line: &str) -> Result<Locator, Fault> {
     if adblock::is_rule(line) {
         return match adblock::rule(line)? {
             Rule::Block { host, .. } => Ok(Locator { host, port: None }),
-            Rule::Except(_) => Err(Fault::Skip),
+            Rule::Except { .. } => Err(Fault::Skip),
         };
     }
     let (value, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));

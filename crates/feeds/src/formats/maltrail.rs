@@ -2,9 +2,9 @@
 //!
 //! The family is only in the file's name. The `# Aliases:` comment lumps different families together, and is not used.
 
-use super::list;
+use super::{list, list_lines};
 use crate::driver::Driver;
-use crate::entry::{Entry, Fault};
+use crate::entry::Fault;
 use crate::input::Text;
 use crate::{ReadError, values};
 
@@ -13,10 +13,9 @@ pub fn is_banner(comment: &str) -> bool {
 }
 
 pub fn read(text: &mut Text, driver: &mut Driver) -> Result<(), ReadError> {
-    list::for_each_line(text, |number, line| {
-        driver.take(number, |draft| match list::entry(line) {
-            Err(_) if is_pattern(line) => Err(Fault::Skip),
-            locator => draft.add(Entry::new(locator?)),
+    list_lines::for_each(text, |line| {
+        line.take(driver, |draft| {
+            list::add(line.text, draft).map_err(|fault| if is_pattern(line.text) { Fault::Skip } else { fault })
         })
     })
 }

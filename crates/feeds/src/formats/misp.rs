@@ -3,7 +3,7 @@
 //! An event's tags, and an object's `deleted`, may come after the attributes that they govern. So attributes wait for
 //! the end of their object, and then of their event.
 
-use hostintel_model::{Catalogue, FeedType, Label, Locator, Marks, Port, Time};
+use hostintel_model::{Catalogue, FeedType, Label, Locator, Port, Time};
 use serde::{Deserialize, Serialize};
 
 use super::misp_feed::is_uuid;
@@ -13,7 +13,7 @@ use crate::layout::{Field, Kind, same_letters};
 use crate::record::Record;
 use crate::spool::Spool;
 use crate::syntax::{Json, Texts};
-use crate::{ReadError, values};
+use crate::{ReadError, tlp, values};
 
 /// An object has the first four too.
 const FIELDS: &[Field] = &[
@@ -27,7 +27,8 @@ const FIELDS: &[Field] = &[
     Field(Kind::Text, &["category"]),
     Field(Kind::Text, &["object_relation"]),
 ];
-const EVENT: &[Field] = &[Field(Kind::Time, &["timestamp"]), Field(Kind::Time, &["date"])];
+const EVENT: &[Field] =
+    &[Field(Kind::Time, &["timestamp"]), Field(Kind::Time, &["date"]), Field(Kind::Time, &["publish_timestamp"])];
 /// As deep as `[{"response": [{"Event": ..}]}]` puts an event.
 const MAX_WRAPPER_DEPTH: usize = 4;
 const HOST_TYPES: [&str; 6] = ["domain", "hostname", "ip-dst", "ip-src", "url", "onion-address"];
@@ -78,7 +79,10 @@ fn read_event(json: &mut Json, driver: &mut Driver) -> Result<(), ReadError> {
         driver.take(event.line, |_| Err(fault))?;
     }
     let tags = Tags::new(&tags, &driver.options().catalogue);
-    attributes.drain(|attribute| driver.take(attribute.record.line, |draft| attribute.read(&event, &tags, draft)))
+    attributes.drain(|attribute| {
+        let read = |_: &Record, draft: &mut Draft| attribute.read(&event, &tags, draft);
+        driver.take(attribute.record.line, |draft| attribute.record.read(draft, read))
+    })
 }
 
 fn read_object(json: &mut Json, driver: &mut Driver, attributes: &mut Spool<Attribute>) -> Result<(), ReadError> {
@@ -131,11 +135,17 @@ impl Attribute {
     }
 
     fn read(&self, event: &Record, event_tags: &Tags, draft: &mut Draft) -> Result<(), Fault> {
-        let [deleted, timestamp, first_seen, last_seen, _, value, to_ids, category] = self.record.sound()?.cells();
-        let object = self.object.as_ref().map(Record::sound).transpose()?;
+        let [deleted, timestamp, first_seen, last_seen, _, value, to_ids, category] = self.record.cells();
+        let object = self.object.as_ref();
         let [object_deleted, object_timestamp, object_first_seen, object_last_seen] =
             object.map_or([""; 4], Record::cells);
-        let [event_timestamp, event_date] = event.cells();
+        let [event_timestamp, event_date, published] = event.cells();
+        draft.is_restricted |= self.tags.is_restricted || event_tags.is_restricted;
+        let says = |cell, answer| values::flag("", cell) == Ok(Some(answer));
+        if !(says(deleted, true) || says(object_deleted, true) || says(to_ids, false)) {
+            value.split('|').take(2).for_each(|half| draft.mention(half));
+        }
+        object.map(Record::sound).transpose()?;
         let is_object_deleted = values::flag("deleted", object_deleted)? == Some(true);
         let is_retraction = is_object_deleted || values::flag("deleted", deleted)? == Some(true);
         if !is_retraction && values::flag("to_ids", to_ids)? != Some(true) {
@@ -152,6 +162,11 @@ impl Attribute {
             None => first_given(draft, &[timestamp, object_timestamp, event_date, event_timestamp])?,
             seen => seen,
         };
+        if is_retraction && edited.is_none() {
+            // The latest time on offer, since a deletion that is older than a sighting does not withdraw it.
+            let of_event = [event_date, published].map(|cell| first_given(draft, &[cell]).ok().flatten());
+            edited = of_event.into_iter().chain([first_seen, last_seen]).max().flatten();
+        }
         let label = match (&self.tags.families[..], &event_tags.families[..]) {
             ([family], _) | ([], [family]) => Label::family(family)?,
             // An event about several families does not say which host is whose.
@@ -163,7 +178,6 @@ impl Attribute {
                 last_seen,
                 feed_type: same_letters(category, "Payload delivery").then_some(FeedType::Distribution),
                 label: label.clone(),
-                marks: Marks { restricted: self.tags.is_restricted || event_tags.is_restricted, ..Marks::default() },
                 edited,
                 is_retraction,
                 ..Entry::new(Locator { port: locator.port.or(self.port), ..locator })
@@ -200,7 +214,7 @@ impl Tags {
     fn new(names: &Texts, catalogue: &Catalogue) -> Self {
         let mut tags = Self::default();
         for (_, name) in &names.items {
-            tags.is_restricted |= values::has_restricted_marking(name);
+            tags.is_restricted |= tlp::has_restricted_marking(name);
             let Some(family) = family_in(name, catalogue) else { continue };
             let is_new = tags.families.iter().all(|known| catalogue.resolve(known) != catalogue.resolve(family));
             if is_new && tags.families.len() < Self::MAX_FAMILIES {

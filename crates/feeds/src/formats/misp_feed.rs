@@ -4,7 +4,7 @@ use std::io::Read;
 
 use hostintel_model::Time;
 
-use super::list;
+use super::list_lines;
 use crate::driver::Driver;
 use crate::input::{Rewindable, Text};
 use crate::limits::MAX_DEFINITIONS;
@@ -66,8 +66,8 @@ pub fn is_hash_line(line: &str) -> bool {
 }
 
 pub fn read_hashes(text: &mut Text, driver: &mut Driver) -> Result<(), ReadError> {
-    list::for_each_line(text, |number, _| {
-        driver.skip(number);
+    list_lines::for_each(text, |line| {
+        driver.skip(line.number);
         Ok(())
     })
 }

@@ -3,9 +3,11 @@
 pub mod abuse_ch;
 pub mod adblock;
 mod cape;
+mod exceptions;
 mod feodo;
 pub mod hosts;
 pub mod list;
+mod list_lines;
 pub mod maltrail;
 mod misp;
 pub mod misp_feed;

@@ -27,19 +27,20 @@ pub static LAYOUT: Layout = Layout {
 };
 
 fn read(record: &Record, draft: &mut Draft) -> Result<(), Fault> {
-    let [host, seen_at, source, feed_type, family, port, sha256, confidence, tlp] = record.cells();
+    let [host, seen_at, source, feed_type, family, port, sha256, confidence] = record.cells();
     if host.is_empty() {
         return Err(Fault::reject("host is missing"));
     }
+    draft.mention(host);
     let bare = Entry::with_port(Locator::parse(host)?, values::port(port)?);
-    let (confidence, restricted) = (values::confidence(confidence)?, values::is_restricted_level(tlp));
+    let confidence = values::confidence(confidence)?;
     draft.add(Entry {
         first_seen: draft.time(seen_at)?,
         source: values::optional(source)?,
         feed_type: values::optional(feed_type)?,
         label: Label::family(family)?,
         sha256: values::optional(sha256)?,
-        marks: Marks { confidence, restricted, ..Marks::default() },
+        marks: Marks { confidence, ..Marks::default() },
         ..bare
     })
 }

@@ -2,7 +2,7 @@
 //!
 //! Each address is one record. The sample may be described after them, so they wait for the end of the report.
 
-use hostintel_model::{FeedType, Label, Locator, Marks, Port};
+use hostintel_model::{FeedType, Label, Locator, Port};
 use serde::{Deserialize, Serialize};
 
 use crate::driver::Driver;
@@ -65,13 +65,14 @@ pub fn report(line: u64, sample: &Sample, findings: Spool<Finding>, driver: &mut
             driver.take(*line, |draft| {
                 // Extractors emit strings that they failed to decode. That is no fault of the report.
                 let locator = Locator::parse(address).map_err(|_| Fault::Skip)?;
+                draft.is_restricted |= sample.is_restricted;
+                draft.mention(address);
                 let is_port_apart = !finding.ports.is_empty() && !states_port(address, &locator);
                 let entry = Entry {
                     first_seen: draft.time(&sample.time)?,
                     feed_type: Some(if finding.is_dropper { FeedType::Distribution } else { FeedType::C2 }),
                     label: Label::family(&finding.family)?,
                     sha256: values::optional(&sample.sha256)?,
-                    marks: Marks { restricted: sample.is_restricted, ..Marks::default() },
                     ..Entry::new(locator)
                 };
                 if !is_port_apart {

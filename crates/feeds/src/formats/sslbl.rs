@@ -24,6 +24,7 @@ pub static LAYOUT: Layout = Layout {
 
 fn read(record: &Record, draft: &mut Draft) -> Result<(), Fault> {
     let [address, port, first_seen, reason] = record.cells();
+    draft.mention(address);
     let bare = Entry::with_port(Locator::parse(address)?, values::port(port)?);
     // Reasons read `Dridex C&C`, or `Malware C&C` where the family is not known.
     let family = ["C&C", "MITM"].iter().find_map(|role| reason.strip_suffix(role)).map(str::trim);

@@ -16,7 +16,7 @@ use crate::limits::{MAX_CROSS_REFERENCES, MAX_DEFINITIONS};
 use crate::record::Record;
 use crate::spool::Spool;
 use crate::syntax::{Json, Texts};
-use crate::{ReadError, values};
+use crate::{ReadError, tlp, values};
 
 const FIELDS: &[Field] = &[
     Field(Kind::Text, &["type"]),
@@ -69,7 +69,9 @@ pub fn read_document(json: &mut Json, driver: &mut Driver) -> Result<(), ReadErr
     links.indications.sort_unstable();
     links.indications.dedup();
     let now = driver.options().now;
-    indicators.drain(|record| driver.take(record.line, |draft| read_indicator(&record, &links, now, draft)))
+    indicators.drain(|record| {
+        driver.take(record.line, |draft| record.read(draft, |record, draft| read_indicator(record, &links, now, draft)))
+    })
 }
 
 /// Reads an object, which may be a bundle of more.
@@ -104,9 +106,10 @@ fn read_object(json: &mut Json, links: &mut Links, indicators: &mut Spool<Record
 
 fn read_indicator(record: &Record, links: &Links, now: Time, draft: &mut Draft) -> Result<(), Fault> {
     let [_, id, modified, revoked, pattern, language, from, until, labels, confidence, markings, granular, phases] =
-        record.sound()?.cells();
-    let is_retraction = values::flag("revoked", revoked)? == Some(true);
-    let is_expired = draft.time(until)?.is_some_and(|until| until <= now);
+        record.cells();
+    let (revoked, until) = (values::flag("revoked", revoked), draft.time(until));
+    let is_retraction = revoked == Ok(Some(true));
+    let is_expired = matches!(until, Ok(Some(until)) if until <= now);
     let is_benign = labels.split(',').any(|label| label.eq_ignore_ascii_case("benign"));
     // STIX 2.0 has only its own language, and does not name it.
     let is_foreign = !language.is_empty() && !language.eq_ignore_ascii_case("stix");
@@ -114,11 +117,16 @@ fn read_indicator(record: &Record, links: &Links, now: Time, draft: &mut Draft) 
         return Err(Fault::Skip);
     }
     let mut references = markings.split(',').chain(granular.split('"'));
+    draft.is_restricted |= references.any(|id| links.is_restricted(id)) || tlp::has_restricted_marking(labels);
+    let hosts = stix_pattern::host_values(pattern)?;
+    if !is_retraction {
+        hosts.iter().for_each(|value| draft.mention(value));
+    }
+    revoked.and(until)?;
     let marks = Marks {
         confidence: values::confidence(confidence)?,
         compromised: labels.split(',').any(|label| label == "compromised"),
-        restricted: references.any(|id| links.is_restricted(id)) || values::has_restricted_marking(labels),
-        undated: false,
+        ..Marks::default()
     };
     let edited = draft.time(modified)?;
     let first_seen = draft.time(from)?.or(edited);
@@ -127,7 +135,7 @@ fn read_indicator(record: &Record, links: &Links, now: Time, draft: &mut Draft) 
     if families.is_empty() {
         families.push(draft.family_tags(labels));
     }
-    for value in stix_pattern::host_values(pattern)? {
+    for value in hosts {
         let bare = match values::indicator(&value) {
             // A network among addresses must not cost us the addresses.
             Err(Fault::Skip) => continue,
@@ -165,8 +173,8 @@ impl Links {
                 self.malware.extend(Label::family(&others.name).ok().map(|label| (id, label)));
             }
             "marking-definition" => {
-                let has_level = others.levels.items.iter().any(|(_, level)| values::is_restricted_level(level));
-                if has_level || values::has_restricted_marking(&others.name) {
+                let has_level = others.levels.items.iter().any(|(_, level)| tlp::is_restricted_level(level));
+                if has_level || tlp::has_restricted_marking(&others.name) {
                     self.restricted_markings.insert(self.id(id));
                 }
             }

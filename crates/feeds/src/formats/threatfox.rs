@@ -47,7 +47,7 @@ fn read(record: &Record, draft: &mut Draft) -> Result<(), Fault> {
     if values::has_word(ioc_type, &["hash", "from"]) {
         return Err(Fault::Skip);
     }
-    let bare = Entry::new(locator(value, ioc_type)?);
+    let bare = Entry::new(locator(value, ioc_type, draft)?);
     let feed_types = [("botnet_cc", FeedType::C2), ("payload_delivery", FeedType::Distribution)];
     draft.add(Entry {
         first_seen: draft.time(first_seen)?,
@@ -64,11 +64,15 @@ fn read(record: &Record, draft: &mut Draft) -> Result<(), Fault> {
 }
 
 /// Without its type, `2001:db8::1:443` would read as another address.
-fn locator(value: &str, ioc_type: &str) -> Result<Locator, Fault> {
+fn locator(value: &str, ioc_type: &str, draft: &mut Draft) -> Result<Locator, Fault> {
     match value.rsplit_once(':') {
         Some((address, port)) if address.parse::<std::net::Ipv6Addr>().is_ok() && same_letters(ioc_type, "ip:port") => {
+            draft.mention(address);
             Ok(Locator::parse(&format!("[{address}]:{port}"))?)
         }
-        _ => values::indicator(value),
+        _ => {
+            draft.mention(value);
+            values::indicator(value)
+        }
     }
 }

@@ -56,7 +56,8 @@ pub fn read_document(json: &mut Json, driver: &mut Driver) -> Result<(), ReadErr
             [_, ""] => payload_rows.push(row),
             _ => driver.record(&LAYOUT, row),
         })?;
-        payload_rows.drain(|row| driver.take(row.line, |draft| read(row.sound()?, &outer, draft)))?;
+        payload_rows
+            .drain(|row| driver.take(row.line, |draft| row.read(draft, |row, draft| read(row, &outer, draft))))?;
         if is_record { driver.record(&LAYOUT, &outer) } else { Ok(()) }
     })
 }
@@ -65,6 +66,8 @@ pub fn read_document(json: &mut Json, driver: &mut Driver) -> Result<(), ReadErr
 fn read(record: &Record, served: &Record, draft: &mut Draft) -> Result<(), Fault> {
     let [url, date_added, first_seen, last_online, host, tags, _, _, payloads] = record.cells();
     let [_, _, _, _, _, _, signature, sha256] = served.cells();
+    draft.mention(url);
+    draft.mention(host);
     // The country feeds also give the host, which is right even where the URL is garbled.
     let locator = Locator::parse(url).or_else(|error| Locator::parse(host).map_err(|_| error))?;
     let entry = Entry {

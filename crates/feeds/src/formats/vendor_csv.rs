@@ -5,7 +5,7 @@ use hostintel_model::{FeedType, Label, Locator, Marks};
 use crate::entry::{Draft, Entry, Fault};
 use crate::layout::{Field, Kind, Layout, same_letters};
 use crate::record::Record;
-use crate::{Format, values};
+use crate::{Format, tlp, values};
 
 #[rustfmt::skip]
 pub static LAYOUT: Layout = Layout {
@@ -87,7 +87,7 @@ const ROLES: &[(FeedType, &[&str])] = &[
 ];
 
 fn read(record: &Record, draft: &mut Draft) -> Result<(), Fault> {
-    let [indicator, name, url, ip, kind, classes, remarks, block, harmless, family, first, last, port, rating, tlp] =
+    let [indicator, name, url, ip, kind, classes, remarks, block, harmless, family, first, last, port, rating] =
         record.cells();
     // Beside a name, a URL may be the report about it. And an address is where it is hosted, perhaps among thousands.
     let host = [name, url, ip].into_iter().find(|cell| !cell.is_empty()).unwrap_or_default();
@@ -99,9 +99,14 @@ fn read(record: &Record, draft: &mut Draft) -> Result<(), Fault> {
     if value.is_empty()
         || labels().any(says_harmless)
         || values::has_word(prose, &["fronting", "fronted"])
-        || values::flag("the column that says to block", block)? == Some(false)
-        || values::flag("the column that says not to block", harmless)? == Some(true)
         || values::has_word(kind, OTHER_TYPES) && !is_host_type
+    {
+        return Err(Fault::Skip);
+    }
+    draft.is_restricted |= labels().any(tlp::has_restricted_marking);
+    draft.mention(value);
+    if values::flag("the column that says to block", block)? == Some(false)
+        || values::flag("the column that says not to block", harmless)? == Some(true)
     {
         return Err(Fault::Skip);
     }
@@ -123,7 +128,6 @@ fn read(record: &Record, draft: &mut Draft) -> Result<(), Fault> {
         marks: Marks {
             // Vendors also rate in words, and those stay unrated.
             confidence: values::confidence(rating).unwrap_or(None),
-            restricted: values::is_restricted_level(tlp) || labels().any(values::has_restricted_marking),
             ..Marks::default()
         },
         ..Entry::with_port(locator, values::port(port)?)

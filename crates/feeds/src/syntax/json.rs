@@ -8,11 +8,11 @@ use std::borrow::Cow;
 
 use super::is_comment;
 use super::json_extent::{Extent, Flaw};
-use crate::ReadError;
 use crate::input::Text;
 use crate::layout::{Field, Slot};
 use crate::limits::{MAX_NESTING, MAX_RECORD_BYTES};
 use crate::record::{Record, json_string};
+use crate::{ReadError, tlp};
 
 /// A longer key is none that we look for, and reads as empty.
 const MAX_KEY_BYTES: usize = 256;
@@ -160,7 +160,9 @@ impl<'a, 'b> Json<'a, 'b> {
     ) -> Result<(), ReadError> {
         let mut record = Record::default();
         self.for_each_element(|json| {
-            json.read_record(fields, &mut record, |json, _| json.skip())?;
+            let mut is_marked = false;
+            json.read_record(fields, &mut record, |json, key| json.skip_marking(key).map(|found| is_marked |= found))?;
+            record.is_restricted |= is_marked;
             visit(&record)
         })
     }
@@ -219,6 +221,16 @@ impl<'a, 'b> Json<'a, 'b> {
         }
     }
 
+    /// Passes over the value of `key`, and says whether it is a TLP amber or red marking.
+    fn skip_marking(&mut self, key: &str) -> Result<bool, ReadError> {
+        self.peek()?;
+        if tlp::is_field(key) || self.text.peek(4)?.eq_ignore_ascii_case(b"\"tlp") {
+            let value = self.source()?;
+            return Ok(tlp::is_restricted_marking(value) || tlp::is_field(key) && tlp::is_restricted_level(value));
+        }
+        self.skip().map(|()| false)
+    }
+
     fn read_record(
         &mut self,
         fields: &'static [Field],
@@ -230,7 +242,10 @@ impl<'a, 'b> Json<'a, 'b> {
             record.spoil("record is not a JSON object");
         }
         self.for_each_member(|json, key| match Slot::find(fields, key) {
-            Some(slot) => json.source().map(|source| record.set_json(slot, source)),
+            Some(slot) => json.source().map(|source| {
+                record.look_for_marking(source, tlp::is_field(key));
+                record.set_json(slot, source);
+            }),
             None => other(json, key),
         })
     }

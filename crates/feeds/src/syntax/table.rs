@@ -1,11 +1,11 @@
 //! The rows under a header, as records.
 
 use super::{Row, Trailer, is_web_page};
-use crate::ReadError;
 use crate::input::Text;
 use crate::layout::{Layout, Slot, same_letters};
 use crate::limits::MAX_ROW_LINES;
 use crate::record::Record;
+use crate::{ReadError, tlp};
 
 /// How far past an open quote we look for its end.
 const LOOKAHEAD_BYTES: usize = 1 << 20;
@@ -27,7 +27,7 @@ pub fn read(
 ) -> Result<(), ReadError> {
     let mut table = Table::new(header);
     let mut trailer = Trailer::default();
-    let (mut row, mut record) = (Row::default(), Record::default());
+    let (mut row, mut record, mut is_below_marking) = (Row::default(), Record::default(), false);
     while let Some(line) = text.next_line()? {
         let (number, mut is_ended) = (line.number, line.is_ended);
         if number <= header.line {
@@ -37,12 +37,14 @@ pub fn read(
         }
         let is_split = row.split(line.text, header.delimiter).is_ok();
         if let Some(comment) = comment(line.text, is_split.then_some(&row)) {
+            is_below_marking |= tlp::is_restricted_marking(comment);
             if header.layout.format.is_provider() {
                 trailer.check(comment, number)?;
             }
             continue;
         }
         record.start(number);
+        record.is_restricted = is_below_marking;
         if !is_split {
             match table.join_lines(line.text.to_owned(), text, &mut row, number)? {
                 Some(has_line_end) => is_ended = has_line_end,
@@ -61,18 +63,19 @@ pub fn read(
     if header.promises_trailer && !trailer.is_last() { Err(ReadError::NoTrailer) } else { Ok(()) }
 }
 
-/// A spreadsheet saves a comment as a row with one cell, which it may quote or move.
+/// A spreadsheet saves a comment as a row with one cell, which it may quote or move. A marking needs no `#`.
 fn comment<'a>(line: &'a str, row: Option<&'a Row>) -> Option<&'a str> {
     if line.trim_start_matches(' ').starts_with('#') || line.starts_with("```") {
         return Some(line);
     }
     let mut cells = row?.filled_cells();
-    cells.next().filter(|cell| cell.starts_with('#') && cells.next().is_none())
+    cells.next().filter(|cell| (cell.starts_with('#') || tlp::is_marking(cell)) && cells.next().is_none())
 }
 
 struct Table<'a> {
     header: &'a Header,
     slots: Vec<Option<Slot>>,
+    is_tlp_column: Vec<bool>,
     /// The columns up to the last that has a name.
     named_width: usize,
     /// Rows typed by hand often leave out empty cells at the end.
@@ -85,7 +88,8 @@ impl<'a> Table<'a> {
         let names = header.names[..named_width].iter().map(String::as_str).chain(header.layout.unnamed_column);
         let mut slots: Vec<_> = names.map(|name| Slot::find(header.layout.fields, name)).collect();
         slots.resize(slots.len().max(header.names.len()), None);
-        Self { header, slots, named_width, has_short_rows: false }
+        let is_tlp_column = header.names.iter().map(|name| tlp::is_field(name)).collect();
+        Self { header, slots, is_tlp_column, named_width, has_short_rows: false }
     }
 
     /// Files joined end to end repeat their header.
@@ -127,8 +131,9 @@ impl<'a> Table<'a> {
         if is_wide || is_short && self.header.layout.format.is_provider() {
             record.spoil(format!("row has {} cells, but the header has {}", row.width(), self.named_width));
         }
-        for (slot, cell) in self.slots.iter().zip(row.cells()) {
-            if let Some(slot) = slot {
+        for (column, cell) in row.cells().enumerate() {
+            record.look_for_marking(cell, self.is_tlp_column.get(column) == Some(&true));
+            if let Some(Some(slot)) = self.slots.get(column) {
                 record.set(*slot, cell);
             }
         }

@@ -61,8 +61,29 @@ pub fn counts(tally: Tally) -> String {
     format!("{} accepted, {} skipped, {} rejected", tally.accepted, tally.skipped, tally.rejected)
 }
 
-/// The summary and then the lines, or only the error.
-pub fn outcome(mut file: impl Read, options: &ReadOptions) -> Vec<String> {
+/// The summary and then the lines but for mentions, or only the error.
+pub fn outcome(file: impl Read, options: &ReadOptions) -> Vec<String> {
+    whole_outcome(file, options).into_iter().filter(|line| !line.ends_with(" mentioned")).collect()
+}
+
+/// The hosts that rejected records name.
+pub fn mentioned(file: &str, options: &ReadOptions) -> String {
+    let mut lines = Lines::default();
+    // A file of one bad record is refused, but only at its end.
+    drop(read_reports(&mut file.as_bytes(), options, &mut lines));
+    lines.0.iter().filter_map(|line| line.strip_suffix(" mentioned")).collect::<Vec<_>>().join(" ")
+}
+
+/// Checks which hosts are sighted, in a file that has no bad record.
+#[track_caller]
+pub fn check_hosts(file: &str, expected: &str) {
+    let lines = outcome(file.as_bytes(), &ReadOptions { strict: true, ..options() });
+    assert!(!lines[0].starts_with("error: "), "{lines:?} for the file:\n{file}");
+    let hosts: Vec<_> = lines[1..].iter().filter_map(|line| line.split(' ').next()).collect();
+    assert_eq!(hosts.join(" "), expected, "for the file:\n{file}");
+}
+
+fn whole_outcome(mut file: impl Read, options: &ReadOptions) -> Vec<String> {
     let mut lines = Lines::default();
     match read_reports(&mut file, options, &mut lines) {
         Ok(Summary { format, tally }) => [vec![format!("{format}: {}", counts(tally))], lines.0].concat(),

@@ -141,7 +141,10 @@ fn restricted_records_are_skipped_or_else_marked() {
         assert_eq!(outcome(file.as_bytes(), &options())[1..], open);
     }
     // The tag comes after the attributes that it covers.
-    check(sample("misp.json").replace("tlp:clear", "tlp:red"), &options(), "misp: 0 accepted, 13 skipped, 0 rejected");
+    let expected = "misp: 2 accepted, 11 skipped, 0 rejected
+                    gone.example retracted 2026-12-01T10:00
+                    old.example retracted 2026-12-02T10:00";
+    check(sample("misp.json").replace("tlp:clear", "tlp:red"), &options(), expected);
 }
 
 #[test]

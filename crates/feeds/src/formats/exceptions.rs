@@ -1,0 +1,69 @@
+//! Adblock exceptions, which any list may hold. One may come after what it lifts, so all lines wait for the list's end.
+
+use std::hash::{BuildHasher, RandomState};
+
+use hostintel_model::Host;
+
+use super::adblock::{self, Rule};
+use super::list_lines::{self, ListLine};
+use crate::ReadError;
+use crate::driver::Driver;
+use crate::entry::{Draft, Fault};
+use crate::input::Text;
+use crate::limits::MAX_CROSS_REFERENCES;
+use crate::spool::Spool;
+
+#[derive(Default)]
+struct Exceptions {
+    hasher: RandomState,
+    /// Each of a name, whether it covers the names beneath, and whether it is `$important`.
+    hashes: Vec<u64>,
+}
+
+/// Gives each line to `read`, and drops the entries that an exception lifts.
+pub fn read_list(
+    text: &mut Text,
+    driver: &mut Driver,
+    read: fn(ListLine, &mut Draft) -> Result<(), Fault>,
+) -> Result<(), ReadError> {
+    let (mut lines, mut exceptions) = (Spool::new(), Exceptions::default());
+    list_lines::for_each(text, |line| {
+        exceptions.add(line.text)?;
+        lines.push(&(line.number, line.text.to_owned(), line.is_restricted, line.is_for_browsers))
+    })?;
+    exceptions.hashes.sort_unstable();
+    lines.drain(|(number, text, is_restricted, is_for_browsers)| {
+        let line = ListLine { number, text: &text, is_restricted, is_for_browsers };
+        line.take(driver, |draft| {
+            read(line, draft)?;
+            if !exceptions.hashes.is_empty() {
+                let is_important = matches!(adblock::rule(&text), Ok(Rule::Block { is_important: true, .. }));
+                draft.entries.retain(|entry| !exceptions.lift(&entry.locator.host, is_important));
+            }
+            Ok(())
+        })
+    })
+}
+
+impl Exceptions {
+    fn add(&mut self, line: &str) -> Result<(), ReadError> {
+        if (line.starts_with("@@") || line.contains('$'))
+            && let Ok(Rule::Except { host, has_subtree, is_important }) = adblock::rule(line)
+        {
+            self.hashes.push(self.hasher.hash_one((host.as_str(), has_subtree, is_important)));
+        }
+        if self.hashes.len() > MAX_CROSS_REFERENCES {
+            return Err(ReadError::TooMany { what: "exception rules", limit: MAX_CROSS_REFERENCES });
+        }
+        Ok(())
+    }
+
+    /// An important block yields only to an important exception.
+    fn lift(&self, host: &Host, is_important: bool) -> bool {
+        let has = |key: (&str, bool, bool)| self.hashes.binary_search(&self.hasher.hash_one(key)).is_ok();
+        let lifts =
+            |name, has_subtree| has((name, has_subtree, true)) || !is_important && has((name, has_subtree, false));
+        let mut names = std::iter::successors(Some(host.as_str()), |name| Some(name.split_once('.')?.1));
+        lifts(host.as_str(), false) || names.any(|name| lifts(name, true))
+    }
+}
