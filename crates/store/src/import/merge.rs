@@ -1,5 +1,7 @@
 //! The rules that turn what a file says of one host, and what its feed said before, into events.
 
+use std::cmp::Ordering;
+
 use foldhash::HashMap;
 use hostintel_model::{Marks, Sighting, Time};
 
@@ -14,7 +16,8 @@ const RESIGHT_DAYS: i32 = 7;
 /// One host of one feed, during an import.
 #[derive(Default)]
 pub(super) struct HostMerge {
-    known: HashMap<Sighting, Marks>,
+    /// With the provider's own time for the record that gave the marks.
+    known: HashMap<Sighting, (Marks, Option<Time>)>,
     /// The latest time of each undated sighting, by the rest of its identity.
     undated: HashMap<Sighting, Time>,
     is_withdrawn: bool,
@@ -36,7 +39,7 @@ impl HostMerge {
         };
         for fact in &history.facts {
             let time = fact.sighting.time;
-            merge.known.insert(fact.sighting.clone(), fact.marks);
+            merge.known.insert(fact.sighting.clone(), (fact.marks, fact.edited));
             merge.newest_record = merge.newest_record.max(Some(fact.edited.unwrap_or(time)));
             if fact.marks.undated {
                 let latest = merge.undated.entry(timeless(&fact.sighting)).or_insert(time);
@@ -62,7 +65,7 @@ impl HostMerge {
     }
 
     fn take_sighting(&mut self, seen: Seen, counts: &mut Counts) -> Option<Event> {
-        let Seen { mut sighting, marks, edited, copies } = seen;
+        let Seen { mut sighting, mut marks, edited, copies } = seen;
         let record_time = Some(edited.unwrap_or(sighting.time));
         let is_retracted = record_time <= self.retracted.max(self.retraction);
         if !is_retracted {
@@ -75,11 +78,21 @@ impl HostMerge {
         {
             sighting.time = latest;
         }
-        let (action, count) = match self.known.get(&sighting) {
+        let known = self.known.get(&sighting);
+        // Reading an old file again must not roll marks back. Marking an event does not edit its attributes, so
+        // only a newer record lifts a restriction.
+        if let Some(&(stored, Some(stored_edit))) = known {
+            match edited.map(|edit| edit.cmp(&stored_edit)) {
+                Some(Ordering::Less) => marks = stored,
+                Some(Ordering::Equal) => marks.restricted |= stored.restricted,
+                _ => {}
+            }
+        }
+        let (action, count) = match known {
             _ if is_retracted => (None, &mut counts.duplicate),
             None => (Some(Action::Add), &mut counts.added),
             Some(_) if self.is_withdrawn => (Some(Action::Relist), &mut counts.relisted),
-            Some(&known) if known != marks => (Some(Action::Amend), &mut counts.amended),
+            Some(&(stored, _)) if stored != marks => (Some(Action::Amend), &mut counts.amended),
             Some(_) => (None, &mut counts.duplicate),
         };
         *count += 1;

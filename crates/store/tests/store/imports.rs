@@ -90,3 +90,17 @@ fn an_undated_entry_is_sighted_again_every_seven_days() {
         assert_eq!(import(store, "one", PARTIAL, &[entry]).counts.added, added, "{second}");
     }
 }
+
+#[test]
+fn only_a_newer_record_lifts_a_restriction() {
+    let place = Place::new();
+    let store = &mut place.open();
+    for (edit, restricted, expected) in
+        [(5, false, false), (5, true, true), (5, false, true), (4, false, true), (6, false, false)]
+    {
+        let Report::Seen { host, sighting, .. } = seen("a", 0) else { unreachable!() };
+        let marks = Marks { restricted, ..Marks::default() };
+        import(store, "one", PARTIAL, &[Report::Seen { host: host.clone(), sighting, marks, edited: Some(at(edit)) }]);
+        assert_eq!(store.view().unwrap().history(&host).unwrap().facts[0].marks.restricted, expected, "{edit}");
+    }
+}
