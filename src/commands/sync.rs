@@ -67,6 +67,10 @@ impl ServerFlags {
 impl Args {
     pub fn run(self) -> Result<()> {
         let parameters: Vec<_> = self.query.iter().flat_map(|query| parse_parameters(query)).collect();
+        // The server takes an empty value for no filter, and the list would be wider than was meant.
+        if parameters.iter().any(|(_, value)| value.is_empty()) {
+            return Err(usage_error("each part of --query must be NAME=VALUE, with a value").into());
+        }
         if parameters.iter().any(|(name, _)| name == "format") {
             return Err(usage_error("give the format with --format, not in --query").into());
         }

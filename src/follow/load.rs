@@ -32,7 +32,8 @@ impl Loaded {
         editor.set_catalogue(view.catalogue()?);
         let horizon = view.horizon()?;
         editor.extend_log(view.log_from(0, horizon)?, horizon);
-        set_data(&mut editor, view, Scope::All, 0, horizon)?;
+        set_data(&mut editor, view, Scope::All, horizon)?;
+        view.each_context_change(horizon, |host, serial| editor.note_context_change(&host, serial, false))?;
         for record in view.reviews()? {
             editor.set_review(record.host, Some(record.review));
         }
@@ -73,7 +74,11 @@ impl Loaded {
             editor.set_catalogue(catalogue);
             set_sightings(&mut editor, view, Scope::Hosts(&affected), horizon)?;
         }
-        set_data(&mut editor, view, Scope::ChangedSince(self.data.serial), self.data.serial, horizon)?;
+        set_data(&mut editor, view, Scope::ChangedSince(self.data.serial), horizon)?;
+        let is_only_write = changes.iter().filter(|change| matches!(change, Change::Context { .. })).count() == 1;
+        view.each_context_change(self.data.serial, |host, serial| {
+            editor.note_context_change(&host, serial, is_only_write)
+        })?;
         let position = view.position()?;
         Ok(Self::finish(editor, position, position))
     }
@@ -116,11 +121,9 @@ fn set_keys(editor: &mut Editor, view: &View) -> Result<()> {
     Ok(())
 }
 
-/// `after` is the serial up to which the snapshot has the scope's changes already.
-fn set_data(editor: &mut Editor, view: &View, scope: Scope, after: u64, horizon: u64) -> Result<()> {
+fn set_data(editor: &mut Editor, view: &View, scope: Scope, horizon: u64) -> Result<()> {
     set_sightings(editor, view, scope, horizon)?;
-    view.each_context(scope, |host, context| editor.set_context(host, context))?;
-    view.each_context_change(after.max(horizon), |host, serial| editor.note_context_change(&host, serial))
+    view.each_context(scope, |host, context| editor.set_context(host, context))
 }
 
 fn set_sightings(editor: &mut Editor, view: &View, scope: Scope, horizon: u64) -> Result<()> {

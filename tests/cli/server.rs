@@ -108,3 +108,20 @@ fn a_server_whose_store_is_replaced_stops_rather_than_honour_old_keys() {
     std::fs::rename(product.path("other.db"), product.path("store.db")).unwrap();
     assert_soon(|| product.log().contains("error: another file has replaced the store"), true);
 }
+
+#[test]
+fn context_that_no_filter_reads_names_no_host_in_a_delta() {
+    let mut product = Product::new();
+    product.import(sightings(["a.example", "b.example"]), "");
+    let enrich = |product: &Product, records: &[serde_json::Value]| {
+        product.write("context", records.iter().map(|record| format!("{record}\n")).collect::<String>());
+        product.run("enrich import context");
+    };
+    enrich(&product, &[json!({ "host": "a.example", "country": "NL" })]);
+    product.serve();
+    let cursor = product.get("/v1/changes/diresearch?country=NL").json["cursor"].as_str().unwrap().to_owned();
+    enrich(&product, &["a.example", "b.example"].map(|host| json!({ "host": host, "passiveDnsHits": 3 })));
+    assert_soon(|| product.rows("diresearch")[0]["passiveDnsHits"].clone(), json!(3));
+    let change = product.get(&format!("/v1/changes/diresearch?country=NL&cursor={cursor}")).json;
+    assert_eq!([&change["added"], &change["removed"], &change["count"]], [&json!([]), &json!([]), &json!(1)]);
+}

@@ -15,6 +15,7 @@ use crate::work::Workers;
 
 /// About how much is made in one turn.
 pub(crate) const PIECE_BYTES: usize = 256 << 10;
+const MAX_WHOLE_BYTES: usize = 64 << 20;
 /// A client that takes nothing for this long is dropped, since it keeps an old snapshot in memory.
 const STALL: Duration = Duration::from_secs(120);
 
@@ -70,6 +71,12 @@ impl Body {
             while pipeline.encoder.is_some() {
                 (pipeline, piece) = pipeline.next_piece(workers).await?;
                 whole.extend_from_slice(&piece);
+                if whole.len() > MAX_WHOLE_BYTES {
+                    return Err(ApiError::Invalid(format!(
+                        "an answer over {} MiB needs HTTP/1.1",
+                        MAX_WHOLE_BYTES >> 20
+                    )));
+                }
             }
             return Ok(Bytes::from(whole).into());
         }
@@ -143,5 +150,6 @@ mod tests {
             assert_eq!(length(5, 0, can_chunk).await, None);
             assert_eq!(length(5, 4, can_chunk).await, None);
         }
+        assert_eq!(length(usize::MAX, usize::MAX, false).await, None, "an endless body must be refused");
     }
 }

@@ -1,11 +1,11 @@
 //! The formats that have one host a line. Hosts and family names hold no character that any of them reads specially.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use hostintel_index::{Coverage, Exception};
-use hostintel_model::{Host, HostType, name_and_ancestors};
+use hostintel_model::{Host, HostType};
 
 use crate::{Source, Writer, put_line};
 
@@ -64,29 +64,38 @@ impl Writer for Zeek {
 }
 
 #[derive(Default)]
-pub(crate) struct Adblock(Coverage);
+pub(crate) struct Adblock {
+    coverage: Coverage,
+    /// `@@||name^` lifts every rule beneath the name too, so it cannot be written for these.
+    above_published: BTreeSet<String>,
+}
 
 impl Writer for Adblock {
-    fn begin(&mut self, source: Source) -> Vec<u8> {
-        // An exception lifts every rule at or beneath its name, so there can be none above a listed name.
-        let listed = source.snapshot.hosts(source.selection);
-        let above_listed: HashSet<&str> = listed.flat_map(|host| name_and_ancestors(host.as_str())).collect();
-        self.0 = source.snapshot.coverage(source.selection, |exception| !above_listed.contains(exception.name()));
-        format!("! Title: hostintel {}\n", source.group).into_bytes()
+    fn begin(&mut self, Source { snapshot, selection, group, .. }: Source) -> Vec<u8> {
+        self.coverage = snapshot.coverage(selection, |_| true);
+        self.above_published = snapshot.above_published(group, self.coverage.exceptions.iter().map(Exception::name));
+        let can_write = |exception: &Exception| !matches!(exception, Exception::Beneath(name) if self.above_published.contains(name));
+        if !self.coverage.exceptions.iter().all(can_write) {
+            self.coverage = snapshot.coverage(selection, can_write);
+        }
+        format!("! Title: hostintel {group}\n").into_bytes()
     }
 
     fn rows(&mut self, source: Source) -> Vec<u8> {
         each_host(source, HostType::Domain, |text, name| {
-            put_line(text, [if self.0.covers_subdomains(name) { "||" } else { "|" }, name.as_str(), "^"]);
+            put_line(text, [anchor(self.coverage.covers_subdomains(name)), name.as_str(), "^"]);
         })
     }
 
     fn end(&mut self) -> Vec<u8> {
-        let (mut names, mut text): (Vec<&str>, _) =
-            (self.0.exceptions.iter().map(Exception::name).collect(), Vec::new());
-        names.sort_unstable();
-        names.dedup();
-        names.into_iter().for_each(|name| put_line(&mut text, ["@@||", name, "^"]));
+        let mut text = Vec::new();
+        for name in self.coverage.exceptions.iter().map(Exception::name).collect::<BTreeSet<_>>() {
+            put_line(&mut text, ["@@", anchor(!self.above_published.contains(name)), name, "^"]);
+        }
         text
     }
+}
+
+fn anchor(covers_subdomains: bool) -> &'static str {
+    if covers_subdomains { "||" } else { "|" }
 }

@@ -1,5 +1,6 @@
 //! A response policy zone. One bad record voids a whole zone, so what would not load is left out and counted.
 
+use std::cell::Cell;
 use std::net::IpAddr;
 
 use hostintel_index::{Coverage, Exception};
@@ -47,14 +48,20 @@ impl Zone {
 impl Writer for Zone {
     fn begin(&mut self, source: Source) -> Vec<u8> {
         if self.options.wildcard {
-            let can_write = |exception: &Exception| self.fits(prefix_of(exception), exception.name());
-            self.coverage = source.snapshot.coverage(source.selection, can_write);
+            let too_long = Cell::new(0);
+            self.coverage = source.snapshot.coverage(source.selection, |exception| {
+                let fits = self.fits(prefix_of(exception), exception.name());
+                too_long.update(|count| count + u64::from(!fits));
+                fits
+            });
+            self.left_out += too_long.get();
         }
-        // Each of the three only rises, and the zone changes only when one does. Serials wrap around (RFC 1982).
-        let version = source.snapshot.version();
-        let serial = (version.data + version.controls + u64::from(source.today.number())) as u32;
-        let soa = format!("@ IN SOA localhost. hostmaster.localhost. {serial} 300 60 604800 60");
-        format!("; hostintel {}\n$TTL 60\n{soa}\n@ IN NS localhost.\n", source.group).into_bytes()
+        // The zone changes only when one of these rises. Serials wrap around (RFC 1982).
+        let serial = (source.snapshot.rising_number() + u64::from(source.today.number())) as u32;
+        // BIND wants an address for a name server that is inside the zone.
+        let server = if self.options.name == "localhost" { "invalid." } else { "localhost." };
+        let soa = format!("@ IN SOA {server} hostmaster.{server} {serial} 300 60 604800 60");
+        format!("; hostintel {}\n$TTL 60\n{soa}\n@ IN NS {server}\n", source.group).into_bytes()
     }
 
     fn rows(&mut self, source: Source) -> Vec<u8> {

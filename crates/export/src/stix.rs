@@ -1,4 +1,7 @@
 //! A STIX 2.1 bundle, with an indicator a line. Ids are made from the group and the host, so they never change.
+//!
+//! Consumers version an indicator by `modified`. So it describes its host over all time, whatever the window, and is
+//! dated by imports, since a late report changes it too.
 
 use std::net::IpAddr;
 
@@ -23,10 +26,17 @@ impl Writer for Bundle {
 
     fn rows(&mut self, source: Source) -> Vec<u8> {
         let mut json = Json::default();
-        source.snapshot.each_row(source.selection, source.today, |row| {
-            json.raw(if std::mem::replace(&mut self.has_objects, true) { ",\n" } else { ",\"objects\":[\n" });
-            write_indicator(&mut json, row);
-        });
+        for host in source.snapshot.hosts(source.selection) {
+            let ever = source.snapshot.select_host(source.group, Time::MIN..Time::MAX, host.as_str());
+            source.snapshot.each_row(&ever, source.today, |row| {
+                json.raw(if std::mem::replace(&mut self.has_objects, true) { ",\n" } else { ",\"objects\":[\n" });
+                write_indicator(
+                    &mut json,
+                    row,
+                    source.snapshot.learned(&ever).unwrap_or((row.first_seen, row.last_seen)),
+                );
+            });
+        }
         json.into_bytes()
     }
 
@@ -39,7 +49,7 @@ fn id(name: &str) -> Uuid {
     Uuid::new_v5(&NAMESPACE, name.as_bytes())
 }
 
-fn write_indicator(json: &mut Json, row: &Row) {
+fn write_indicator(json: &mut Json, row: &Row, (created, modified): (Time, Time)) {
     let object = match row.host.address() {
         None => "domain-name",
         Some(IpAddr::V4(_)) => "ipv4-addr",
@@ -49,7 +59,7 @@ fn write_indicator(json: &mut Json, row: &Row) {
     let precise = |time: Time| time.to_string().replace('Z', ".000Z");
     json.raw(r#"{"type":"indicator","spec_version":"2.1","id":"#);
     json.displayed(format_args!("indicator--{}", id(&format!("{} {}", row.group, row.host))));
-    json.raw(r#","created":"#).word(precise(row.first_seen)).raw(r#","modified":"#).word(precise(row.last_seen));
+    json.raw(r#","created":"#).word(precise(created)).raw(r#","modified":"#).word(precise(modified));
     json.raw(r#","name":"#).word(row.host.as_str()).raw(r#","indicator_types":["malicious-activity"]"#);
     json.raw(r#","pattern":"#).displayed(format_args!("[{object}:value = '{}']", row.host));
     json.raw(r#","pattern_type":"stix","valid_from":"#).time(row.first_seen);

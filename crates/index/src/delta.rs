@@ -30,7 +30,7 @@ struct EarlierPolicy<'a> {
 
 impl Snapshot {
     pub fn log_entry(&self, serial: u64) -> Option<&LogEntry> {
-        self.log.get(serial.try_into().ok()?)
+        self.log.get(serial.try_into().ok()?).map(|(write, _)| write)
     }
 
     /// Whether [`Snapshot::changes_since`] can go back to a version.
@@ -65,8 +65,9 @@ impl Snapshot {
                     if reads_context { filter.matches(&row) } else { filter.matches_apart_from_context(&row) }
                 })
             };
-            let is_context_changed =
-                u64::from(host.context_serial) > earlier.data || policy.decisions.contains_key(&host.name);
+            // A reviewer can give a host its country.
+            let may_have_moved = !filter.context.countries.is_empty() && policy.decisions.contains_key(&host.name);
+            let is_context_changed = u64::from(host.context_serial) > earlier.data || may_have_moved;
             let is_sure = filter.context.is_empty() || !is_context_changed;
             let may_have_been_in = is_in(&policy.wind_back(host, earlier.data), &old_window, is_sure);
             match (may_have_been_in, is_in(host, &window, true)) {

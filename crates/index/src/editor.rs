@@ -13,7 +13,7 @@ use crate::activity::{Activity, Point, Traits, groups_that_see};
 use crate::families::{FamilyId, NO_FAMILY};
 use crate::hosts::{Era, HostId, HostRecord};
 use crate::timeline::Entry;
-use crate::{Snapshot, Version};
+use crate::{ContextFilter, Snapshot, Version};
 
 /// Its cost follows what it changes. The snapshot that it starts from is not altered.
 pub struct Editor<'a> {
@@ -70,9 +70,13 @@ impl<'a> Editor<'a> {
         self.next.hosts.get_mut(id).context = (context != Context::default()).then(|| Arc::new(context));
     }
 
-    /// Notes the serial of a write to a host's context.
-    pub fn note_context_change(&mut self, host: &Host, serial: u64) {
-        if let Some(id) = self.next.hosts.find(host.as_str()) {
+    /// Notes the serial of a write to a host's context, after [`Self::set_context`]. If it is the only such write
+    /// since the base snapshot and alters nothing that a filter reads, no delta needs to know of it.
+    pub fn note_context_change(&mut self, host: &Host, serial: u64, is_only_write: bool) {
+        let Some(id) = self.next.hosts.find(host.as_str()) else { return };
+        let [before, after] =
+            [&self.base.hosts, &self.next.hosts].map(|hosts| hosts.get_if_known(id)?.context.as_deref());
+        if !(is_only_write && ContextFilter::reads_the_same(before, after)) {
             let noted = &mut self.next.hosts.get_mut(id).context_serial;
             *noted = short(serial).max(*noted);
         }
@@ -80,7 +84,12 @@ impl<'a> Editor<'a> {
 
     /// Adds the writes that follow those that the snapshot has. No era before `horizon` is given from now on.
     pub fn extend_log(&mut self, writes: Vec<LogEntry>, horizon: u64) {
-        writes.into_iter().for_each(|write| self.next.log.push(write));
+        let log = &mut self.next.log;
+        for write in writes {
+            let least = log.len().checked_sub(1).map_or(0, |last| log[last].1 + 1);
+            let stamp = least.max(write.at.unix().into());
+            log.push((write, stamp));
+        }
         self.next.horizon = horizon.max(self.next.horizon);
     }
 

@@ -1,7 +1,7 @@
 //! Filters select rows by what they show, and never change them.
 
 use hostintel_model::{
-    Country, DnsStatus, Family, FeedType, HostType, InfraType, ReviewStatus, Rule, Sha256, SourceLabel,
+    Context, Country, DnsStatus, Family, FeedType, HostType, InfraType, ReviewStatus, Rule, Sha256, SourceLabel,
 };
 
 use crate::Row;
@@ -66,6 +66,16 @@ impl Filter {
 }
 
 impl ContextFilter {
+    pub(crate) fn reads_the_same(one: Option<&Context>, other: Option<&Context>) -> bool {
+        let read = |context: Option<&Context>| Context {
+            as_org: None,
+            passive_dns_hits: 0,
+            blocks: Box::default(),
+            ..context.cloned().unwrap_or_default()
+        };
+        read(one) == read(other)
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.values() == 0
     }

@@ -6,6 +6,7 @@ use std::ops::Range;
 use foldhash::HashSet;
 use hostintel_model::{Group, Host, HostType, ReviewStatus, Rule, Time, name_and_ancestors};
 
+use crate::hosts::HostRecord;
 use crate::{Selection, Snapshot};
 
 /// A protected name, or all the names beneath one.
@@ -60,6 +61,17 @@ impl Snapshot {
         }
         needed.retain(|exception| exception.parents().filter(is_listed).any(|name| !coverage.exact.contains(name)));
         Coverage { exceptions: needed.into_iter().collect(), ..coverage }
+    }
+
+    /// Those of the names at or beneath which lies a host that is published to the group, in any window.
+    pub fn above_published<'a>(&self, group: Group, names: impl IntoIterator<Item = &'a str>) -> BTreeSet<String> {
+        let names: HashSet<&str> = names.into_iter().collect();
+        let hosts = self.hosts.iter().take_while(|_| !names.is_empty()).map(|(_, host)| host);
+        let above = |host: &HostRecord| -> Vec<String> {
+            let ancestors = name_and_ancestors(host.name.as_str()).filter(|name| names.contains(name));
+            ancestors.filter(|_| host.shown_to(group).next().is_some()).map(str::to_owned).collect()
+        };
+        hosts.flat_map(above).collect()
     }
 
     /// All that reviews and added rules protect. A built-in rule holds its ancestors too, so none has a listed parent.

@@ -57,6 +57,16 @@ impl Snapshot {
         entries
     }
 
+    /// When the first and the last of the selected hosts' sightings were imported.
+    pub fn learned(&self, selection: &Selection) -> Option<(Time, Time)> {
+        let serials = || {
+            self.records(selection).flat_map(|host| host.shown_to(selection.group)).flat_map(|series| series.serials)
+        };
+        let time_of = |serial: &u32| self.log_entry((*serial).into()).map(|write| write.at);
+        let (first, last) = (time_of(serials().min()?)?, time_of(serials().max()?)?);
+        Some((first, last.max(first)))
+    }
+
     pub fn stats(&self, selection: &Selection) -> Stats {
         fn count<K: Ord>(counts: &mut BTreeMap<K, u64>, values: impl IntoIterator<Item = K>) {
             values.into_iter().for_each(|value| *counts.entry(value).or_default() += 1);

@@ -40,8 +40,8 @@ pub struct Snapshot {
     pub(crate) catalogue: Arc<Catalogue>,
     pub(crate) guard: Guard,
     pub(crate) keys: Arc<HashMap<KeyHash, Grant>>,
-    /// Every write, by serial.
-    pub(crate) log: SharedVec<LogEntry>,
+    /// Every write, by serial, with its time made to rise with each.
+    pub(crate) log: SharedVec<(LogEntry, u64)>,
     /// The earliest serial whose state can be worked out.
     pub(crate) horizon: u64,
 }
@@ -61,6 +61,15 @@ impl Snapshot {
 
     pub fn version(&self) -> Version {
         self.version
+    }
+
+    /// A number that rises with every version. It follows the clock, so that it goes on rising with the first write
+    /// to a restored backup, whose serials have gone back.
+    pub fn rising_number(&self) -> u64 {
+        /// 2026-01-01, so that the sum of two stays within a zone's 32 bits for decades.
+        const EPOCH: u64 = 1_767_225_600;
+        let stamp = |serial: u64| self.log.get(serial as usize).map_or(0, |&(_, stamp)| stamp);
+        (stamp(self.version.data) + stamp(self.version.controls)).wrapping_sub(2 * EPOCH) % (1 << 32)
     }
 
     pub fn catalogue(&self) -> &Catalogue {

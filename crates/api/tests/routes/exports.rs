@@ -110,6 +110,16 @@ fn a_published_name_never_gets_a_pass_through() {
 }
 
 #[test]
+fn an_adblock_exception_lifts_nothing_that_is_published_outside_the_export() {
+    let service = Service::listing(&["bad.example", "x.mid.bad.example"], |editor| {
+        review(editor, "mid.bad.example", Decision::Deny)
+    });
+    assert!(
+        service.text(&format!("{EXPORT}adblock&host=bad.example")).ends_with("\n||bad.example^\n@@|mid.bad.example^\n")
+    );
+}
+
+#[test]
 fn an_exception_never_names_a_host_that_the_group_cannot_see() {
     let service = Service::listing(&["bad.example", "other.example"], |editor| {
         let sighting = seen("2026-12-24", SourceKind::Manual, FeedType::C2, "", 0, None);
@@ -134,7 +144,7 @@ fn r18_a_zone_leaves_out_only_what_would_not_load() {
     let options = "&zone=rpz.example.&wildcard=true&ip_triggers=true";
     let addresses = "128.5.4.3.2.1.0.db8.2001.rpz-ip 128.zz.db8.2001.rpz-ip";
     assert_eq!(owners(&service, options), format!("{addresses} {both} *.{both} {alone} p.example"));
-    assert!(service.text(&format!("{EXPORT}rpz{options}")).ends_with(": 4\n"));
+    assert!(service.text(&format!("{EXPORT}rpz{options}")).ends_with(": 5\n"));
     assert_eq!(service.text(&format!("{EXPORT}domains")).lines().count(), 5);
 }
 

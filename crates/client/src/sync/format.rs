@@ -31,7 +31,7 @@ impl Grammar for Format {
     }
 
     fn holds_every_row(self) -> bool {
-        matches!(self, Self::Ndjson | Self::Csv | Self::Stix)
+        matches!(self, Self::Ndjson | Self::Csv | Self::Zeek | Self::Stix)
     }
 
     fn classify(self, line: &str) -> Option<Line> {
@@ -46,7 +46,7 @@ impl Grammar for Format {
             Self::Ips => entry_if(is_address(line)),
             Self::Hosts if line.starts_with('#') => Some(Line::Other),
             Self::Hosts => {
-                entry_if(line.split_once([' ', '\t']).is_some_and(|(to, name)| is_address(to) && is_host(name)))
+                entry_if(line.split_once([' ', '\t']).is_some_and(|(to, name)| is_nowhere(to) && is_host(name)))
             }
             Self::Adblock => adblock_line(line),
             Self::Rpz => zone_line(line),
@@ -72,6 +72,11 @@ fn is_address(text: &str) -> bool {
     text.parse::<IpAddr>().is_ok()
 }
 
+/// Any other address in a hosts file would redirect the name.
+fn is_nowhere(text: &str) -> bool {
+    text.parse::<IpAddr>().is_ok_and(|address| address.is_unspecified() || address.is_loopback())
+}
+
 fn is_encoded_name(text: &str) -> bool {
     BASE64_STANDARD.decode(text).is_ok_and(|name| str::from_utf8(&name).is_ok_and(is_host))
 }
@@ -94,7 +99,12 @@ fn zone_line(line: &str) -> Option<Line> {
         ("@", Some("SOA"), Some(_)) => Some(Line::Header),
         (_, Some("CNAME"), Some(action @ ("." | "rpz-passthru."))) => {
             let name = owner.strip_prefix("*.").unwrap_or(owner);
-            is_host(name).then_some(if name == owner && action == "." { Line::Entry } else { Line::Other })
+            // With a final dot the owner is outside the zone, which then does not load.
+            (is_host(name) && !name.ends_with('.')).then_some(if name == owner && action == "." {
+                Line::Entry
+            } else {
+                Line::Other
+            })
         }
         _ => None,
     }

@@ -140,6 +140,8 @@ mod tests {
             (Format::Domains, "a.example\n192.0.2.7\n".to_owned(), Flaw::ForeignLine(2)),
             (Format::Ips, "192.0.2.7 }; flush ruleset\n".to_owned(), Flaw::ForeignLine(1)),
             (Format::Hosts, "a.example\n".to_owned(), Flaw::ForeignLine(1)),
+            (Format::Hosts, "203.0.113.9 bank.example\n".to_owned(), Flaw::ForeignLine(1)),
+            (Format::Rpz, format!("{SOA}a.example. CNAME .\n"), Flaw::ForeignLine(4)),
             (Format::Ndjson, "{\"error\":{}}\n".to_owned(), Flaw::ForeignLine(1)),
             (Format::Csv, "a.example,c2\n".to_owned(), Flaw::NoHeader),
             (Format::Zeek, String::new(), Flaw::NoHeader),

@@ -8,7 +8,13 @@
 use super::{Evidence, Query, client_address};
 
 pub(super) fn read(line: &str) -> Option<Query<'_>> {
-    let (stamp, message) = line.split_once("client ")?;
+    // The machine's own name, in a syslog prefix, may end in the same word.
+    line.match_indices("client ")
+        .take(3)
+        .find_map(|(place, word)| read_message(&line[..place], &line[place + word.len()..]))
+}
+
+fn read_message<'a>(stamp: &'a str, message: &'a str) -> Option<Query<'a>> {
     // A space in a name is written `\032`, so no name can pass for one of the words looked for here.
     let mut words = message.split(' ').skip_while(|word| word.starts_with('@'));
     let client = client_address(words.next()?.split_once('#')?.0)?;

@@ -12,6 +12,7 @@ foreign | [1798169756] unbound[7:0] info: rpz: applied a.example. rpz-nxdomain a
 foreign | [1798169756] unbound[7:0] info: resolving a.example. A IN
 foreign | [1798169756] unbound[7:0] info: 192.0.2.1 a.example.
 Request 192.0.2.1 a.example | 25-Dec-2026 03:35:57.207 client @0x7f 192.0.2.1#4 (a.example): query: a.example IN A + (::1)
+Request 192.0.2.1 a.example | Dec 25 03:35:57 dns-client named[1]: client @0x7f 192.0.2.1#4 (a.example): query: a.example IN A + (::1)
 Request 192.0.2.1 a.example | named[7]: client ::ffff:192.0.2.1#4/key k: view lan: query: a.example IN A +S
 Policy ::1 a.example | client @0x7f ::1#4 (a.example): rpz QNAME NXDOMAIN rewrite a.example/A/IN via a.example.rpz
 foreign | client @0x7f ::1#4 (a.example): query failed (SERVFAIL) for a.example/IN/A at query.c:7
