@@ -5,9 +5,9 @@ use hostintel_model::{
     SourceKind, Time, TimeError, UnknownWord, ValueError,
 };
 
-use crate::ReadOptions;
 use crate::dates::Dates;
 use crate::limits::MAX_RECORD_ENTRIES;
+use crate::{Defaults, ReadOptions};
 
 /// A longer list is far too long to store, and is not worth the memory that sorting it would take.
 const MAX_SORTED_TAGS_BYTES: usize = 64 << 10;
@@ -61,12 +61,13 @@ pub struct Draft<'a> {
     mentions: String,
     pub dates: Dates,
     pub catalogue: &'a Catalogue,
+    pub defaults: &'a Defaults,
 }
 
 impl<'a> Draft<'a> {
     pub fn new(dates: Dates, options: &'a ReadOptions) -> Self {
-        let catalogue = &options.catalogue;
-        Self { entries: Vec::new(), is_restricted: false, mentions: String::new(), dates, catalogue }
+        let ReadOptions { catalogue, defaults, .. } = options;
+        Self { entries: Vec::new(), is_restricted: false, mentions: String::new(), dates, catalogue, defaults }
     }
 
     pub fn start(&mut self, is_restricted: bool) {

@@ -14,6 +14,10 @@ pub enum ReadError {
     UnknownFormat,
     #[error("the file is a table in no known format: no header row names a column such as host, indicator or url")]
     UnknownColumns,
+    #[error(
+        "the file is in no known format: it has the columns of a log or a ranking; --format csv reads it as a blocklist"
+    )]
+    Lookalike,
     #[error("the file is not in the {0} format")]
     NotFormat(Format),
     #[error("the file is a web page or other markup, not a feed")]

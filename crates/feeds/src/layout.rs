@@ -33,6 +33,10 @@ pub enum Kind {
     Time,
     /// Texts, kept joined by commas. Every one of the field's names adds to it.
     List,
+    /// A list in a column that anyone may add for any purpose, so a value of another shape is no fault.
+    Labels,
+    /// The same for prose, whose cells are kept apart.
+    Notes,
     /// Any JSON, kept as it is written.
     Json,
 }
@@ -69,13 +73,21 @@ impl Layout {
     }
 
     pub fn has_signature_in(&self, names: &[impl AsRef<str>]) -> bool {
-        let has = |wanted: &&str| has_name(names, wanted);
-        self.signatures.iter().any(|signature| signature.iter().all(has)) && !self.vetoes.iter().any(has)
+        self.is_like(names) && !self.is_vetoed_in(names)
+    }
+
+    /// Whether the header has a signature, but is that of a lookalike.
+    pub fn is_vetoed_in(&self, names: &[impl AsRef<str>]) -> bool {
+        self.is_like(names) && self.vetoes.iter().any(|veto| has_name(names, veto))
+    }
+
+    fn is_like(&self, names: &[impl AsRef<str>]) -> bool {
+        self.signatures.iter().any(|signature| signature.iter().all(|wanted| has_name(names, wanted)))
     }
 
     /// The least that is asked of a header once the operator, or a banner, has named the format.
     pub fn has_host_in(&self, names: &[impl AsRef<str>]) -> bool {
-        self.has_signature_in(names) || self.fields[0].1.iter().any(|wanted| has_name(names, wanted))
+        self.is_like(names) || self.fields[0].1.iter().any(|wanted| has_name(names, wanted))
     }
 }
 

@@ -9,7 +9,9 @@ use crate::layout::{Field, Kind, Slot};
 use crate::limits::MAX_RECORD_BYTES;
 use crate::{tlp, values};
 
-const MAX_FIELDS: usize = 16;
+const MAX_FIELDS: usize = 20;
+/// Stands between the cells of a [`Kind::Notes`] field.
+pub const NOTE_SEPARATOR: char = '\0';
 
 /// All cells share one buffer, which is used again for the next record.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -79,14 +81,19 @@ impl Record {
         if self.text.len() > MAX_RECORD_BYTES {
             return self.spoil("record is too long");
         }
-        let start = self.text.len() as u32;
+        let mut start = self.text.len() as u32;
         if let Some(Cell(old_start, old_end, old_rank)) = self.cells[slot.index].filter(|cell| cell.0 < cell.1) {
             let old = old_start as usize..old_end as usize;
             if value.is_empty() || self.text[old.clone()] == *value {
                 return;
-            } else if slot.field.0 == Kind::List {
-                self.text.extend_from_within(old);
-                self.text.push(',');
+            } else if matches!(slot.field.0, Kind::List | Kind::Labels | Kind::Notes) {
+                // The last cell of the buffer grows where it is.
+                if old.end == self.text.len() {
+                    start = old_start;
+                } else {
+                    self.text.extend_from_within(old);
+                }
+                self.text.push(if slot.field.0 == Kind::Notes { NOTE_SEPARATOR } else { ',' });
             } else if slot.rank == old_rank {
                 return self.spoil(format!("{} is given twice, with different values", name(slot)));
             } else if slot.rank > old_rank {
@@ -103,12 +110,13 @@ impl Record {
         let value = match json.as_bytes().first() {
             _ if kind == Kind::Json || json == "null" => Some(Cow::Borrowed(json)),
             Some(b'"') => json_string(json),
-            Some(b'[') if kind == Kind::List => joined_strings(json).map(Cow::Owned),
+            Some(b'[') if matches!(kind, Kind::List | Kind::Labels) => joined_strings(json).map(Cow::Owned),
             Some(b'[' | b'{') => None,
             _ => matches!(kind, Kind::Scalar | Kind::Time).then_some(Cow::Borrowed(json)),
         };
         match (value, kind) {
             (Some(value), _) => self.set(slot, &value),
+            (None, Kind::Labels | Kind::Notes) => {}
             (None, Kind::List) => self.spoil(format!("{} is not a list of texts", name(slot))),
             (None, Kind::Text) => self.spoil(format!("{} is not text", name(slot))),
             (None, _) => self.spoil(format!("{} is not a single value", name(slot))),

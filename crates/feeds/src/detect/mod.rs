@@ -41,6 +41,8 @@ pub fn detect(text: &mut Text, wanted: Option<Format>) -> Result<Detected, ReadE
         })
     } else if let Some(header) = table::find_header(&head, wanted) {
         Ok((header.layout.format, Shape::Table(header)))
+    } else if wanted.is_none() && table::is_lookalike(&head) {
+        Err(ReadError::Lookalike)
     } else {
         list::detect(&head, wanted)
     };

@@ -4,7 +4,7 @@ use hostintel_model::Locator;
 
 use super::{Head, SAMPLE_LINES};
 use crate::Format;
-use crate::formats::{LAYOUTS, native};
+use crate::formats::{LAYOUTS, native, vendor_csv};
 use crate::input::Line;
 use crate::layout::{Layout, has_name};
 use crate::syntax::Row;
@@ -98,19 +98,29 @@ fn layout(names: &[&str], expected: Option<Format>) -> Option<&'static Layout> {
     let ours = &native::LAYOUT;
     let is_ours = layout.format == Format::Csv
         && ours.has_host_in(names)
-        && names.iter().filter(|name| ours.knows(name)).count() > 1
-        && names.iter().all(|name| ours.knows(name) || !layout.knows(name) || is_remark(name));
+        && names.iter().filter(|name| native::is_own_name(name)).count() > 1
+        && names.iter().all(|name| native::is_own_name(name) || !layout.knows(name) || is_remark(name));
     Some(if is_ours { ours } else { layout })
 }
 
 /// A column that anyone may add to any table.
 fn is_remark(name: &str) -> bool {
-    has_name(&["comment", "note", "notes"], name)
+    has_name(&["comment", "comments", "note", "notes", "remark", "remarks"], name)
 }
 
 fn starts_with_host(line: &str) -> bool {
     let first = line.split(['\t', ',', ';', '|', ' ', '"']).find(|cell| !cell.is_empty());
     first.is_some_and(|cell| Locator::parse(cell).is_ok())
+}
+
+/// Whether the file is headed as a log or a ranking is. Its rows could otherwise pass for a list with counts.
+pub fn is_lookalike(head: &Head) -> bool {
+    let mut row = Row::default();
+    head.sample().take_while(|line| !starts_with_host(line.text)).any(|line| {
+        DELIMITERS.into_iter().any(|delimiter| {
+            row.split(line.text, delimiter).is_ok() && vendor_csv::LAYOUT.is_vetoed_in(&Vec::from_iter(row.cells()))
+        })
+    })
 }
 
 /// Whether a line under the header is a record. A title has one cell, which is no host.

@@ -19,7 +19,8 @@ mod stix_pattern;
 mod threatfox;
 mod triage;
 mod urlhaus;
-mod vendor_csv;
+pub mod vendor_csv;
+mod verdict;
 
 use crate::driver::Driver;
 use crate::layout::Layout;

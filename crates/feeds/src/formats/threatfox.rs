@@ -2,7 +2,7 @@
 
 use hostintel_model::{FeedType, Label, Locator, Marks};
 
-use super::abuse_ch;
+use super::{abuse_ch, verdict};
 use crate::driver::Driver;
 use crate::entry::{Draft, Entry, Fault};
 use crate::layout::{Field, Kind, Layout, same_letters};
@@ -21,6 +21,10 @@ pub static LAYOUT: Layout = Layout {
         Field(Kind::Time, &["last_seen"]),
         Field(Kind::Scalar, &["confidence_level"]),
         Field(Kind::Scalar, &["is_compromised"]),
+        // Other vendors' tables have the same names, and ThreatFox's may have been annotated.
+        Field(Kind::Labels, &["classification"]),
+        verdict::VERDICTS,
+        verdict::NOTES,
     ],
     signatures: &[
         &["ioc_value", "fk_malware"],
@@ -42,12 +46,27 @@ pub fn read_document(json: &mut Json, driver: &mut Driver) -> Result<(), ReadErr
 }
 
 fn read(record: &Record, draft: &mut Draft) -> Result<(), Fault> {
-    let [value, ioc_type, threat_type, malware, first_seen, last_seen, confidence, compromised] = record.cells();
+    let [
+        value,
+        ioc_type,
+        threat_type,
+        malware,
+        first_seen,
+        last_seen,
+        confidence,
+        compromised,
+        classes,
+        verdicts,
+        notes,
+    ] = record.cells();
     // The other types are hashes and the senders of spam.
-    if values::has_word(ioc_type, &["hash", "from"]) {
+    if values::has_word(ioc_type, &["hash", "from"]) || verdict::is_harmless(&[classes, verdicts], notes) {
         return Err(Fault::Skip);
     }
     let bare = Entry::new(locator(value, ioc_type, draft)?);
+    if matches!(record.cells_present(), [_, _, None]) && draft.defaults.feed_type.is_none() {
+        return Err(Fault::reject("threat_type is missing, and --feed-type is not given"));
+    }
     let feed_types = [("botnet_cc", FeedType::C2), ("payload_delivery", FeedType::Distribution)];
     draft.add(Entry {
         first_seen: draft.time(first_seen)?,

@@ -2,9 +2,10 @@
 
 use hostintel_model::{FeedType, Label, Locator, Marks};
 
+use super::verdict;
 use crate::entry::{Draft, Entry, Fault};
 use crate::layout::{Field, Kind, Layout, same_letters};
-use crate::record::Record;
+use crate::record::{NOTE_SEPARATOR, Record};
 use crate::{Format, tlp, values};
 
 #[rustfmt::skip]
@@ -16,20 +17,30 @@ pub static LAYOUT: Layout = Layout {
         Field(Kind::Text, &["url"]),
         Field(Kind::Text, &["ip", "ip_address", "ipv4", "ipv6"]),
         Field(Kind::Text, &["indicator_type", "ioc_type", "type"]),
-        Field(Kind::List, &["classification", "category", "threat_type", "threat", "label", "labels", "tag", "tags"]),
-        Field(Kind::List, &[
-            "verdict", "disposition", "reputation", "status", "action", "description", "comment", "note", "notes",
-        ]),
-        Field(Kind::Scalar, &["to_ids", "block", "is_malicious", "malicious"]),
-        Field(Kind::Scalar, &["false_positive", "legitimate", "benign", "allowlisted", "whitelisted"]),
+        verdict::CLASSES,
+        verdict::VERDICTS,
+        verdict::NOTES,
+        verdict::BLOCK,
+        verdict::SPARE,
         Field(Kind::Text, &["malware_family", "family", "malware", "malware_name"]),
         Field(Kind::Time, &[
             "first_seen", "first_seen_date", "seen_at", "detected_date", "detection_date", "detected", "date_added",
             "added", "date", "timestamp", "datetime", "created", "created_at", "reported", "submission_time",
+            "first_observed", "first_observed_date", "first_detected", "first_reported", "first_seen_at",
+            "first_seen_time", "date_first_seen", "observed", "observed_at", "observed_date", "date_observed", "seen",
+            "date_seen", "seen_date", "detected_at", "detection_time", "date_detected", "discovered", "date_discovered",
+            "discovery_date", "reported_at", "report_date", "date_reported", "added_at", "added_on", "added_date",
+            "date_created", "listing_date", "submitted", "published", "event_date", "event_time", "time",
         ]),
-        Field(Kind::Time, &["last_seen", "last_seen_date", "last_online"]),
+        Field(Kind::Time, &[
+            "last_seen", "last_seen_date", "last_online", "last_observed", "last_observed_date", "last_detected",
+            "last_reported", "last_seen_at", "last_seen_time", "date_last_seen",
+        ]),
         Field(Kind::Scalar, &["port"]),
         Field(Kind::Scalar, &["confidence", "confidence_level"]),
+        Field(Kind::Text, &["source"]),
+        Field(Kind::Text, &["feed_type"]),
+        Field(Kind::Text, &["sha256", "sha256_hash"]),
         Field(Kind::Text, &["tlp"]),
     ],
     signatures: &[
@@ -38,7 +49,11 @@ pub static LAYOUT: Layout = Layout {
         &["ipv4"], &["ipv6"],
     ],
     // Popularity lists and traffic logs.
-    vetoes: &["rank", "global_rank", "src_ip", "source_ip", "client_ip"],
+    vetoes: &[
+        "rank", "global_rank", "ranking", "position", "popularity", "visits", "pageviews", "src_ip", "source_ip",
+        "src", "src_addr", "source_address", "client", "client_ip", "client_addr", "client_address", "client_name",
+        "qtype", "query_type", "rcode",
+    ],
     unnamed_column: None,
     read,
 };
@@ -65,39 +80,36 @@ const OTHER_TYPES: &[&str] = &[
     "yara",
     "cve",
 ];
-/// A label that starts with one of these says that the host is not to be blocked.
-const HARMLESS_OPENINGS: &[&str] = &[
-    "legit",
-    "benign",
-    "harmless",
-    "falsepositive",
-    "notmalicious",
-    "nonmalicious",
-    "knowngood",
-    "allowlist",
-    "whitelist",
-    "donotblock",
-    "victim",
+/// Types that have one of those words, and are hosts all the same.
+#[rustfmt::skip]
+const HOSTILE_TYPES: &[&str] = &[
+    "phishing link", "malicious link", "malware link", "scam link", "download link", "payload link", "c2 link",
+    "c2 service", "c&c service", "cnc service", "phishing service",
 ];
-/// These say so only as the whole label: `Safe Browsing hit` does not.
-const HARMLESS_WORDS: &[&str] = &["clean", "safe", "good", "trusted", "allow", "allowed", "fp", "revoked"];
 const ROLES: &[(FeedType, &[&str])] = &[
-    (FeedType::C2, &["c2", "c&c", "cnc", "botnet_cc", "command and control", "c2 server", "c2 domain", "c2 ip"]),
+    (
+        FeedType::C2,
+        &["c2", "c&c", "cnc", "botnet_cc", "command and control", "c2 server", "c2 domain", "c2 ip", "c2 service"],
+    ),
     (FeedType::Distribution, &["distribution", "payload_delivery", "malware_download", "malware distribution"]),
 ];
 
 fn read(record: &Record, draft: &mut Draft) -> Result<(), Fault> {
-    let [indicator, name, url, ip, kind, classes, remarks, block, harmless, family, first, last, port, rating] =
-        record.cells();
+    #[rustfmt::skip]
+    let [
+        indicator, name, url, ip, kind, classes, verdicts, notes, block, spare, family, first, last, port, rating,
+        source, feed_type, sha256,
+    ] = record.cells();
     // Beside a name, a URL may be the report about it. And an address is where it is hosted, perhaps among thousands.
     let host = [name, url, ip].into_iter().find(|cell| !cell.is_empty()).unwrap_or_default();
     // Some lists call their column of descriptions `ioc`: "Possible Cobaltstrike C2 IP".
     let is_prose = !host.is_empty() && indicator.contains(' ') && !indicator.contains('.');
     let (value, prose) = if is_prose || indicator.is_empty() { (host, indicator) } else { (indicator, "") };
-    let labels = || [kind, classes, remarks].into_iter().flat_map(|list| list.split([',', ';']));
-    let is_host_type = values::has_word(kind, HOST_TYPES);
+    let labels =
+        || [kind, classes, verdicts, notes].into_iter().flat_map(|list| list.split([',', ';', NOTE_SEPARATOR]));
+    let is_host_type = values::has_word(kind, HOST_TYPES) || HOSTILE_TYPES.iter().any(|name| same_letters(kind, name));
     if value.is_empty()
-        || labels().any(says_harmless)
+        || verdict::is_harmless(&[kind, classes, verdicts], notes)
         || values::has_word(prose, &["fronting", "fronted"])
         || values::has_word(kind, OTHER_TYPES) && !is_host_type
     {
@@ -105,21 +117,21 @@ fn read(record: &Record, draft: &mut Draft) -> Result<(), Fault> {
     }
     draft.is_restricted |= labels().any(tlp::has_restricted_marking);
     draft.mention(value);
-    if values::flag("the column that says to block", block)? == Some(false)
-        || values::flag("the column that says not to block", harmless)? == Some(true)
-    {
-        return Err(Fault::Skip);
-    }
+    verdict::obey_flags(block, spare)?;
     // Under a type that we do not know, a value that is no host is no mistake.
     let locator =
         values::indicator(value).map_err(|fault| if kind.is_empty() || is_host_type { fault } else { Fault::Skip })?;
     let url_port = Locator::parse(url).ok().filter(|url| url.host == locator.host).and_then(|url| url.port);
     let locator = Locator { port: locator.port.or(url_port), ..locator };
     let role = ROLES.iter().find(|(_, names)| labels().any(|label| names.iter().any(|name| same_letters(label, name))));
+    let role = role.map(|&(role, _)| role).or(values::has_word(prose, &["c2"]).then_some(FeedType::C2));
     draft.add(Entry {
         first_seen: draft.time(first)?,
         last_seen: draft.time(last)?,
-        feed_type: role.map(|&(role, _)| role).or(values::has_word(prose, &["c2"]).then_some(FeedType::C2)),
+        // Vendors put other things under these names too, so only what our own format would take counts.
+        source: source.parse().ok(),
+        sha256: sha256.parse().ok(),
+        feed_type: feed_type.parse().ok().or(role),
         label: match (family, prose) {
             ("", "") => draft.tags(classes),
             ("", prose) => family_in(prose, draft)?,
@@ -132,11 +144,6 @@ fn read(record: &Record, draft: &mut Draft) -> Result<(), Fault> {
         },
         ..Entry::with_port(locator, values::port(port)?)
     })
-}
-
-fn says_harmless(label: &str) -> bool {
-    let letters = values::words(label).take(3).collect::<String>().to_ascii_lowercase();
-    HARMLESS_WORDS.contains(&&*letters) || HARMLESS_OPENINGS.iter().any(|opening| letters.starts_with(opening))
 }
 
 /// The first two words, or else the first word, that the catalogue knows.

@@ -10,4 +10,5 @@ mod mangled;
 mod markings;
 mod rules;
 mod saved;
+mod tables;
 mod withdrawals;

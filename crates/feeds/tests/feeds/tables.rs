@@ -1,0 +1,87 @@
+//! Tables from anyone: which rows are meant for blocking, and what their columns mean.
+
+use hostintel_feeds::{Defaults, Format, ReadOptions};
+use hostintel_model::FeedType;
+
+use crate::check::{check, check_hosts, check_refused, options, outcome, sample};
+
+#[test]
+fn a_malicious_row_comes_in_whatever_its_prose() {
+    for (names, cells) in [
+        ("classification,description", "malicious,Legitimate-looking fake bank login"),
+        ("classification,description", "malicious,\"Lumma C2, victim data is sent here\""),
+        ("classification,description", "phishing,\"Victim, then bank, is redirected\""),
+        ("classification,comment", "malicious,clean"),
+        ("verdict,tags", "Confirmed malicious,victim"),
+        ("category", "Legitimate-looking login"),
+        ("category", "Not legitimate"),
+        ("comment", "Not a false positive"),
+        ("type", "phishing link"),
+        ("type", "C2 service"),
+    ] {
+        check_hosts(&format!("domain,{names}\na.example,{cells}\n"), "a.example");
+    }
+}
+
+#[test]
+fn a_harmless_row_stays_out_of_any_table() {
+    for (names, cells) in [
+        ("classification", "Likely legitimate"),
+        ("classification", "Probably benign"),
+        ("classification", "Known good"),
+        ("assessment", "legitimate"),
+        ("family,comment", "vidar,false positive"),
+        ("description,notes", "\"Seen in a, b\",Legitimate site"),
+        ("classification,status", "malicious,False positive"),
+        ("classification,to_ids", "malicious,false"),
+    ] {
+        check_hosts(&format!("domain,{names}\na.example,{cells}\n"), "");
+        check_hosts(&format!("host,{names}\na.example,{cells}\n"), "");
+        check_hosts(&format!("host,seenAt,source,{names}\na.example,2026-12-01,Manual,{cells}\n"), "");
+    }
+    check_hosts("ioc,ioc_type,threat_type,first_seen,verdict\na.example,domain,botnet_cc,2026-12-01,benign\n", "");
+    check_hosts("indicator,type\nhttps://blog.example/,link\nupdate.example,service name\n", "");
+}
+
+#[test]
+fn our_own_records_may_carry_anything_under_those_names() {
+    let record = r#"{"host":"a.example","seenAt":"2026-12-01","source":"Manual","status":200,"comment":{"by":1}}"#;
+    check_hosts(record, "a.example");
+    check_hosts(&record.replace("200", r#"["benign"]"#), "");
+}
+
+#[test]
+fn our_own_columns_keep_their_meaning_under_other_spellings() {
+    let row = format!("a.example,2026-12-01,malwareSample,c2,Vidar,{}", "ab".repeat(32));
+    for start in ["host,seenAt", "hostname,seenAt", "host,first_seen", "domain,Time", "domain,first observed"] {
+        let lines = outcome(format!("{start},source,feedType,family,sha256\n{row}\n").as_bytes(), &options());
+        assert_eq!(lines[1..], ["a.example 2026-12-01 malwareSample c2 family=Vidar sha256=abab"], "{start}");
+    }
+    let file = "host,first_seen,source,family\na.example,2026-12-01,threatFeed,Vidar\nb.example,2026-12-01,a blog,\n";
+    let expected = "csv: 2 accepted, 0 skipped, 0 rejected
+                    a.example 2026-12-01 threatFeed unknown family=Vidar
+                    b.example 2026-12-01 OSINT unknown";
+    check(file, &options(), expected);
+}
+
+#[test]
+fn threatfox_without_its_threat_type_needs_the_flag() {
+    let file = sample("threatfox.csv").replace("threat_type", "kind");
+    check_refused(file.as_bytes(), &options(), "threat_type is missing");
+    let defaults = Defaults { feed_type: Some(FeedType::C2), ..Defaults::default() };
+    let lines = outcome(file.as_bytes(), &ReadOptions { defaults, ..options() });
+    assert_eq!(lines[0], "threatfox: 2 accepted, 1 skipped, 0 rejected");
+}
+
+#[test]
+fn a_log_or_a_ranking_is_refused_unless_the_format_is_named() {
+    for file in [
+        "timestamp,client,domain\n2026-12-01,192.0.2.1,a.example\n",
+        "Position,Domain\n1,a.example\n",
+        "Top sites\nDomain\tRanking\na.example\t1\n",
+    ] {
+        check_refused(file.as_bytes(), &options(), "a log or a ranking");
+    }
+    let named = ReadOptions { format: Some(Format::Csv), ..options() };
+    assert_eq!(outcome(&b"client,domain\nAcme,a.example\n"[..], &named)[0], "csv: 1 accepted, 0 skipped, 0 rejected");
+}
