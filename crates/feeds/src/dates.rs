@@ -23,6 +23,7 @@ const MONTHS: [&str; 12] = [
     "december",
 ];
 const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+const MAX_TIME_BYTES: usize = 100;
 /// The day number that spreadsheets give 1970-01-01.
 const SERIAL_EPOCH: f64 = 25_569.0;
 /// Spreadsheet day numbers for the years 2000 to 2099.
@@ -92,6 +93,10 @@ impl Dates {
     }
 
     pub fn read(&self, cell: &str) -> Result<Time, Fault> {
+        // One time, such as an event's, may be read again for each of any number of hosts.
+        if cell.len() > MAX_TIME_BYTES {
+            return Err(TimeError::Shape.into());
+        }
         if let Some(seconds) = self.number(cell) {
             return Ok(Time::from_unix(seconds)?);
         }

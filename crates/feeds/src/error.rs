@@ -32,7 +32,9 @@ pub enum ReadError {
     CutOff { inside: &'static str, line: u64 },
     #[error("the file is cut off or was edited: line {line} counts {stated} entries, but there are {found}")]
     WrongCount { line: u64, stated: u64, found: u64 },
-    #[error("the file is cut off: a ThreatFox export ends with \"# Number of entries\", and this one does not")]
+    #[error(
+        "the file is cut off: an abuse.ch export with this banner ends with a count of its entries, and this one does not"
+    )]
     NoTrailer,
     #[error("line {line} is not valid JSON: expected {expected}")]
     Json { line: u64, expected: &'static str },

@@ -67,6 +67,11 @@ impl Record {
         self.sound().and(outcome)
     }
 
+    /// The bytes that a copy of the record holds.
+    pub fn size(&self) -> usize {
+        self.text.len()
+    }
+
     pub fn spoil(&mut self, reason: impl Into<String>) {
         self.flaw.get_or_insert_with(|| reason.into());
     }

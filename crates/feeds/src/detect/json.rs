@@ -33,6 +33,9 @@ const DOCUMENTS: &[(Format, &[&str])] = &[
     (Format::Urlhaus, &["query_status", "payloads"]),
 ];
 
+/// These count only with an object or an array under them, since any JSON may use such words for a text or a number.
+const SECTIONS: [&str; 6] = ["sample", "target", "CAPE", "Event", "Attribute", "Object"];
+
 /// The layout of a file that has one flat record a line, even if some of the lines, the first included, are broken.
 pub fn lines_layout(head: &Head, wanted: Option<Format>) -> Option<&'static Layout> {
     let layouts: Vec<_> = head.sample().map(|line| line_layout(line.text, wanted)).collect();
@@ -102,7 +105,7 @@ impl Search {
         let (mut members, objects_before) = (json.members()?, self.objects);
         while let Some(key) = members.next(json)? {
             self.has_keys = true;
-            if keys.len() < MAX_KEYS {
+            if keys.len() < MAX_KEYS && (!SECTIONS.contains(&key) || json.is_at_container()?) {
                 keys.push(key.to_owned());
                 let has = |wanted: &&str| keys.iter().any(|key| key == wanted);
                 if let Some(&(format, _)) = DOCUMENTS.iter().find(|(_, signature)| signature.iter().all(has)) {

@@ -31,16 +31,24 @@ pub fn find_header(head: &Head, wanted: Option<Format>) -> Option<Header> {
     let named = BANNERS.iter().find(|(words, _)| says(words)).map(|&(_, format)| format);
 
     let (mut best, mut data_lines): (Option<Candidate>, usize) = (None, 0);
+    // Each try looks ahead for the first row, and a file may be all comments.
+    let mut tries = 0..SAMPLE_LINES;
     let last_line = head.sample().nth(SAMPLE_LINES - 1).map_or(u64::MAX, |line| line.number);
     for line in head.lines().take_while(|line| line.number <= last_line) {
         for candidate in DELIMITERS.into_iter().filter_map(|delimiter| candidate(line, delimiter, wanted.or(named))) {
+            if best.as_ref().is_some_and(|best| candidate.strength() <= best.strength()) {
+                continue;
+            }
             // One familiar word proves little in a comment, or below what may be the first entry of a list.
             let is_plausible = if candidate.is_comment {
-                data_lines == 0 && candidate.known_columns > 1 && row_delimiter(head, &candidate.header).is_some()
+                data_lines == 0
+                    && candidate.known_columns > 1
+                    && tries.next().is_some()
+                    && row_delimiter(head, &candidate.header).is_some()
             } else {
                 data_lines == 0 || candidate.known_columns > 1
             };
-            if is_plausible && best.as_ref().is_none_or(|best| candidate.strength() > best.strength()) {
+            if is_plausible {
                 best = Some(candidate);
             }
         }
@@ -50,10 +58,9 @@ pub fn find_header(head: &Head, wanted: Option<Format>) -> Option<Header> {
             break;
         }
     }
-    let promises_trailer = named == Some(Format::ThreatFox) && says("Last updated");
     let Candidate { header, is_comment, .. } = best?;
     let delimiter = if is_comment { row_delimiter(head, &header)? } else { header.delimiter };
-    Some(Header { promises_trailer, delimiter, ..header })
+    Some(Header { delimiter, ..header })
 }
 
 /// A header that is a comment may keep its commas when the rows are saved with something else. `None` if the first row
@@ -85,7 +92,7 @@ fn candidate(line: Line, delimiter: u8, expected: Option<Format>) -> Option<Cand
         return None;
     }
     let names = names.into_iter().map(str::to_owned).collect();
-    let header = Header { layout, line: line.number, delimiter, names, promises_trailer: false };
+    let header = Header { layout, line: line.number, delimiter, names };
     Some(Candidate { header, known_columns, is_comment: commented.is_some() })
 }
 

@@ -17,23 +17,33 @@ pub fn read_object(
     list_key: &str,
     mut visit: impl FnMut(&Record) -> Result<(), ReadError>,
 ) -> Result<(Record, bool), ReadError> {
-    let mut is_wrapper = false;
+    let (mut is_wrapper, mut is_ok, mut has_sentence) = (false, false, false);
     let outer = json.record_and(layout.fields, |json, key| {
         if key == "query_status" {
             is_wrapper = true;
             // Failures come under HTTP 200, so any word but these is one.
             return match json.scalar()?.to_ascii_lowercase().trim() {
-                "ok" | "no_result" | "no_results" => Ok(()),
+                "ok" => {
+                    is_ok = true;
+                    Ok(())
+                }
+                "no_result" | "no_results" => Ok(()),
                 status => Err(ReadError::provider(status)),
             };
         }
-        // With no result, a sentence stands in place of the list.
         if (key == list_key || is_export_key(key)) && json.is_at_container()? {
             is_wrapper = true;
             return json.for_each_record(layout.fields, &mut visit);
         }
+        if key == list_key {
+            return json.scalar().map(|text| has_sentence = !text.is_empty());
+        }
         json.skip()
     })?;
+    // A sentence stands in place of the list only where there is no result, or something went wrong.
+    if is_ok && has_sentence {
+        return Err(ReadError::provider(""));
+    }
     let [host] = outer.cells_present();
     let is_record = !is_wrapper || host.is_some();
     Ok((outer, is_record))

@@ -33,12 +33,16 @@ pub fn read_document(json: &mut Json, driver: &mut Driver) -> Result<(), ReadErr
 fn read_report(json: &mut Json, driver: &mut Driver) -> Result<(), ReadError> {
     let line = json.line()?;
     let (mut info, mut sha256, mut findings) = (Record::default(), String::new(), Spool::new());
+    let mut has_results = false;
     json.for_each_member(|json, key| match key {
         "info" => json.record(INFO).map(|record| info = record),
         "target" => {
             json.enter("file", |json| json.enter("sha256", |json| json.scalar().map(|hash| sha256 = hash.into())))
         }
-        "CAPE" => json.enter("configs", |json| json.for_each_element(|json| read_configs(json, &mut findings))),
+        "CAPE" => {
+            has_results = json.is_at_container()?;
+            json.enter("configs", |json| json.for_each_element(|json| read_configs(json, &mut findings)))
+        }
         "error" => match &*json.scalar()? {
             "true" => Err(ReadError::provider("")),
             _ => Ok(()),
@@ -46,6 +50,9 @@ fn read_report(json: &mut Json, driver: &mut Driver) -> Result<(), ReadError> {
         _ => json.skip(),
     })?;
     let [started, level] = info.cells();
+    if !has_results && started.is_empty() && sha256.is_empty() {
+        return Err(ReadError::UnknownFormat);
+    }
     let sample = Sample { time: started.to_owned(), sha256, is_restricted: tlp::is_restricted_level(level) };
     sandbox::report(line, &sample, findings, driver)
 }
@@ -62,9 +69,10 @@ fn read_configs(json: &mut Json, findings: &mut Spool<Finding>) -> Result<(), Re
             "raw" => json.for_each_element(|json| json.for_each_member(|json, key| raw.read(json, key))),
             _ => agreed.read(json, key),
         })?;
-        // `raw` is the parser's own notes, and counts only where it has nothing better.
+        // `raw` is the parser's own notes, and counts only where it has nothing better, or says what an address is for.
+        let has_login = raw.names_login_protocol();
         let settings = if agreed.addresses.items.is_empty() && agreed.servers.items.is_empty() { raw } else { agreed };
-        findings.push(&settings.into_finding(line, family))
+        findings.push(&settings.into_finding(line, family, has_login))
     })
 }
 
@@ -81,7 +89,17 @@ impl Settings {
         json.gather("url", texts)
     }
 
-    fn into_finding(mut self, line: u64, family: &str) -> Finding {
+    fn names_login_protocol(&self) -> bool {
+        self.protocols.items.iter().any(|(_, name)| values::has_word(name, &["smtp", "ftp"]))
+    }
+
+    /// With `has_login`, the malware signs in to a mail or FTP server, so only a web address can be its own.
+    fn into_finding(mut self, line: u64, family: &str, has_login: bool) -> Finding {
+        for (line, list) in std::mem::take(&mut self.addresses.items) {
+            self.addresses
+                .items
+                .extend(split_addresses(&list).take(MAX_LISTED).map(|address| (line, address.to_owned())));
+        }
         let listed = self.ports.items.iter().flat_map(|(_, list)| list.split(','));
         let ports: Vec<Port> = listed.filter_map(|port| values::port(port.trim()).ok()?).take(MAX_LISTED).collect();
         for (line, list) in &self.servers.items {
@@ -89,12 +107,25 @@ impl Settings {
             self.addresses.items.extend(servers.take(MAX_LISTED).map(|server| (*line, server.to_owned())));
         }
         // Older stealer parsers give a bare mail or FTP server as `C2`, and say which it is apart.
-        let is_all_logins = self.protocols.items.iter().any(|(_, name)| values::has_word(name, &["smtp", "ftp"]));
+        let is_all_logins = self.names_login_protocol();
         let mut finding = Finding { line, family: family.to_owned(), ports, ..Finding::default() };
-        finding
-            .add(self.addresses, |address| is_all_logins || sandbox::is_mail_or_account(address) || has_user(address));
+        finding.add(self.addresses, |address| {
+            is_all_logins
+                || has_login && !sandbox::is_web(address)
+                || sandbox::is_mail_or_account(address)
+                || has_user(address)
+        });
         finding
     }
+}
+
+/// Some parsers join addresses by commas. One in a path, a query or a password joins nothing, and what follows it
+/// may well look like a host.
+fn split_addresses(list: &str) -> impl Iterator<Item = &str> {
+    let is_bare = !list.contains('/');
+    let is_all_urls = list.split(',').all(|part| part.contains("://"));
+    let is_list = (is_bare || is_all_urls) && !list.contains(['@', '?']);
+    list.split(move |c| is_list && c == ',').map(str::trim).filter(|address| !address.is_empty())
 }
 
 fn has_user(address: &str) -> bool {

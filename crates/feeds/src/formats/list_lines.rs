@@ -6,7 +6,7 @@ use super::{adblock, list};
 use crate::driver::Driver;
 use crate::entry::{Draft, Fault};
 use crate::input::Text;
-use crate::syntax::{Trailer, is_comment, is_web_page};
+use crate::syntax::{COUNTED_LISTS, Trailer, is_comment, is_web_page};
 use crate::{ReadError, tlp, values};
 
 /// More prose than this is no heading, and must count against the file.
@@ -41,7 +41,7 @@ impl ListLine<'_> {
 
 /// A list with no entry is refused, so that it cannot empty a feed.
 pub fn for_each(text: &mut Text, mut visit: impl FnMut(ListLine) -> Result<(), ReadError>) -> Result<(), ReadError> {
-    let (mut trailer, mut has_entries, mut is_from_abuse_ch) = (Trailer::default(), false, false);
+    let (mut trailer, mut has_entries, mut is_from_abuse_ch) = (Trailer::new(COUNTED_LISTS), false, false);
     let (mut is_restricted, mut is_for_browsers, mut titles) = (false, false, 0);
     while let Some(line) = text.next_line()? {
         let (number, text) = (line.number, values::trim(line.text));
@@ -53,6 +53,7 @@ pub fn for_each(text: &mut Text, mut visit: impl FnMut(ListLine) -> Result<(), R
             is_for_browsers = true;
         } else if is_comment(text) {
             if !has_entries {
+                trailer.read_banner(text);
                 is_from_abuse_ch |= text.starts_with("# abuse.ch ") || text.starts_with("# ThreatFox ");
             } else if is_from_abuse_ch {
                 trailer.check(text, number)?;
@@ -65,7 +66,11 @@ pub fn for_each(text: &mut Text, mut visit: impl FnMut(ListLine) -> Result<(), R
             visit(ListLine { number, text, is_restricted, is_for_browsers })?;
         }
     }
-    if has_entries { Ok(()) } else { Err(ReadError::Empty) }
+    match (has_entries, is_from_abuse_ch) {
+        (false, _) => Err(ReadError::Empty),
+        (true, true) => trailer.finish(),
+        (true, false) => Ok(()),
+    }
 }
 
 /// Words that name no host. What may be a mistyped entry is no title.

@@ -31,6 +31,8 @@ const EVENT: &[Field] =
     &[Field(Kind::Time, &["timestamp"]), Field(Kind::Time, &["date"]), Field(Kind::Time, &["publish_timestamp"])];
 /// As deep as `[{"response": [{"Event": ..}]}]` puts an event.
 const MAX_WRAPPER_DEPTH: usize = 4;
+/// An object's flag and times are copied for each of its attributes.
+const MAX_OBJECT_BYTES: usize = 512;
 const HOST_TYPES: [&str; 6] = ["domain", "hostname", "ip-dst", "ip-src", "url", "onion-address"];
 const PORT_TYPES: [&str; 3] = ["hostname|port", "ip-dst|port", "ip-src|port"];
 
@@ -87,7 +89,7 @@ fn read_event(json: &mut Json, driver: &mut Driver) -> Result<(), ReadError> {
 
 fn read_object(json: &mut Json, driver: &mut Driver, attributes: &mut Spool<Attribute>) -> Result<(), ReadError> {
     let (mut members, mut port, mut ports) = (Spool::new(), None, 0);
-    let object = json.record_and(FIELDS, |json, key| match key {
+    let mut object = json.record_and(&FIELDS[..4], |json, key| match key {
         "Attribute" => json.for_each_element(|json| {
             let attribute = read_attribute(json, driver)?;
             if let Some(named) = attribute.destination_port() {
@@ -101,6 +103,10 @@ fn read_object(json: &mut Json, driver: &mut Driver, attributes: &mut Spool<Attr
         }),
         _ => json.skip(),
     })?;
+    if object.size() > MAX_OBJECT_BYTES {
+        object = Record::default();
+        object.spoil("a time or flag of its object is too long");
+    }
     let port = port.filter(|_| ports == 1);
     members.drain(|attribute| attributes.push(&Attribute { object: Some(object.clone()), port, ..attribute }))
 }

@@ -49,15 +49,25 @@ impl Finding {
 /// Whether an address is a mail server, or an account on another server that is not a web site. These are usually
 /// a hacked company's or a provider's own.
 pub fn is_mail_or_account(address: &str) -> bool {
-    let scheme = address.split_once("://").map_or("", |(scheme, _)| scheme.trim()).to_ascii_lowercase();
+    let scheme = scheme(address);
     // The password is not escaped, so the `@` may come after a `/`.
-    scheme.starts_with("smtp") || address.contains('@') && !matches!(&*scheme, "" | "http" | "https" | "hxxp" | "hxxps")
+    scheme.starts_with("smtp") || address.contains('@') && !scheme.is_empty() && !is_web(address)
+}
+
+pub fn is_web(address: &str) -> bool {
+    matches!(&*scheme(address), "http" | "https" | "hxxp" | "hxxps")
+}
+
+fn scheme(address: &str) -> String {
+    address.split_once("://").map_or("", |(scheme, _)| scheme.trim()).to_ascii_lowercase()
 }
 
 pub fn report(line: u64, sample: &Sample, findings: Spool<Finding>, driver: &mut Driver) -> Result<(), ReadError> {
     let mut is_empty = true;
+    let sha256 = values::optional(&sample.sha256);
     findings.drain(|finding| {
         is_empty = false;
+        let label = Label::family(&finding.family).map_err(Fault::from);
         for _ in 0..finding.left_out.max(usize::from(finding.addresses.is_empty())) {
             driver.skip(finding.line);
         }
@@ -71,8 +81,8 @@ pub fn report(line: u64, sample: &Sample, findings: Spool<Finding>, driver: &mut
                 let entry = Entry {
                     first_seen: draft.time(&sample.time)?,
                     feed_type: Some(if finding.is_dropper { FeedType::Distribution } else { FeedType::C2 }),
-                    label: Label::family(&finding.family)?,
-                    sha256: values::optional(&sample.sha256)?,
+                    label: label.clone()?,
+                    sha256: sha256.clone()?,
                     ..Entry::new(locator)
                 };
                 if !is_port_apart {

@@ -3,6 +3,10 @@
 //! Only `extracted` is read for hosts, and in it only controllers and dropper URLs. Observed traffic, decoys, name
 //! servers, credentials, web injects and ransom notes all name innocent hosts.
 
+use std::collections::HashSet;
+
+use hostintel_model::Locator;
+
 use super::sandbox::{self, Finding, Sample};
 use crate::driver::Driver;
 use crate::layout::{Field, Kind};
@@ -17,6 +21,7 @@ const SAMPLE: &[Field] = &[
     Field(Kind::Time, &["completed", "reported"]),
     Field(Kind::Text, &["sha256"]),
     Field(Kind::Scalar, &["private"]),
+    Field(Kind::Scalar, &["id"]),
 ];
 
 pub fn read_document(json: &mut Json, driver: &mut Driver) -> Result<(), ReadError> {
@@ -26,21 +31,27 @@ pub fn read_document(json: &mut Json, driver: &mut Driver) -> Result<(), ReadErr
 fn read_report(json: &mut Json, driver: &mut Driver) -> Result<(), ReadError> {
     let line = json.line()?;
     let (mut sample, mut analysis, mut findings) = (Record::default(), Record::default(), Spool::new());
-    let mut is_private = false;
+    let (mut is_private, mut has_results) = (false, false);
     json.for_each_member(|json, key| match key {
         "sample" => json.record(SAMPLE).map(|record| sample = record),
         "analysis" => json.record(SAMPLE).map(|record| analysis = record),
         "private" => json.scalar().map(|flag| is_private = may_be_private(&flag)),
-        "extracted" => json.for_each_element(|json| read_extracted(json, &mut findings)),
+        "extracted" => {
+            has_results = json.is_at_container()?;
+            json.for_each_element(|json| read_extracted(json, &mut findings))
+        }
         "error" => match &*json.scalar()? {
             "" => Ok(()),
             code => Err(ReadError::provider(code)),
         },
         _ => json.skip(),
     })?;
-    let [submitted, completed, sha256, private] = sample.cells();
+    let [submitted, completed, sha256, private, id] = sample.cells();
     let [started, reported] = analysis.cells();
     let time = [submitted, started, completed, reported].into_iter().find(|time| !time.is_empty());
+    if !has_results && time.is_none() && sha256.is_empty() && id.is_empty() {
+        return Err(ReadError::UnknownFormat);
+    }
     let sample = Sample {
         time: time.unwrap_or_default().to_owned(),
         sha256: sha256.to_owned(),
@@ -67,14 +78,18 @@ fn read_extracted(json: &mut Json, findings: &mut Spool<Finding>) -> Result<(), 
 
 fn read_finding(json: &mut Json, is_dropper: bool) -> Result<Finding, ReadError> {
     let mut finding = Finding { line: json.line()?, is_dropper, ..Finding::default() };
-    let mut addresses = Texts::default();
+    let (mut addresses, mut logins) = (Texts::default(), Texts::default());
     json.for_each_member(|json, key| match (is_dropper, key) {
         (_, "family") => json.scalar().map(|family| finding.family = family.into_owned()),
         (true, "urls") | (false, "c2") => json.gather("url", &mut addresses),
+        (false, "credentials") => json.gather("host", &mut logins),
         // Raccoon keeps its controllers here.
         (false, "attr") => json.enter("url4cnc", |json| json.gather("url", &mut addresses)),
         _ => json.skip(),
     })?;
-    finding.add(addresses, |address| !is_dropper && sandbox::is_mail_or_account(address));
+    let host = |address: &str| Locator::parse(address).ok().map(|locator| locator.host);
+    let logins: HashSet<_> = logins.items.iter().filter_map(|(_, address)| host(address)).collect();
+    let is_login = |address: &str| host(address).is_some_and(|host| logins.contains(&host));
+    finding.add(addresses, |address| !is_dropper && (sandbox::is_mail_or_account(address) || is_login(address)));
     Ok(finding)
 }

@@ -128,13 +128,21 @@ fn unfinished_utf8(bytes: &[u8]) -> usize {
 
 fn decode_bytes(bytes: &[u8], is_utf8: &mut bool, decoded: &mut String) {
     if let Ok(text) = str::from_utf8(bytes) {
-        *is_utf8 = *is_utf8 || !text.is_ascii();
+        *is_utf8 = *is_utf8 || shows_utf8(text);
         return decoded.push_str(text);
     }
     for chunk in bytes.utf8_chunks() {
-        *is_utf8 = *is_utf8 || !chunk.valid().is_ascii();
+        *is_utf8 = *is_utf8 || shows_utf8(chunk.valid());
         decoded.push_str(chunk.valid());
         let encoding = if *is_utf8 { UTF_8 } else { WINDOWS_1252 };
         decoded.push_str(&encoding.decode_without_bom_handling(chunk.invalid()).0);
     }
+}
+
+/// A Windows-1252 letter with punctuation after it, as in `É’`, is valid UTF-8 by accident, and shows nothing.
+fn shows_utf8(text: &str) -> bool {
+    let is_punctuation =
+        |byte: &u8| matches!(byte, 0x85 | 0x91..=0x94 | 0x96 | 0x97 | 0x99 | 0xa0 | 0xab | 0xae | 0xb4 | 0xbb);
+    let is_accident = |bytes: &[u8]| bytes[0] > 0xc3 && bytes[1..].iter().all(is_punctuation);
+    !text.is_ascii() && text.chars().any(|c| !c.is_ascii() && !is_accident(c.encode_utf8(&mut [0; 4]).as_bytes()))
 }

@@ -9,7 +9,7 @@ mod trailer;
 
 pub use json::{Json, Texts};
 pub use row::Row;
-pub use trailer::Trailer;
+pub use trailer::{COUNTED_LISTS, Trailer};
 
 use crate::values;
 

@@ -55,16 +55,17 @@ impl Row {
 
     /// Takes a cell from after its opening quote, and returns what follows the closing one.
     fn push_quoted<'a>(&mut self, mut rest: &'a str, delimiter: u8) -> Result<&'a str, OpenQuote> {
-        let start = self.text.len();
+        let mut spans_lines = false;
         loop {
             let (plain, after) = rest.split_once('"').ok_or(OpenQuote)?;
             self.text.push_str(plain);
+            spans_lines |= plain.contains('\n');
             let next = after.trim_start_matches(' ');
             rest = match after.strip_prefix('"') {
                 Some(after_pair) => after_pair,
                 None if next.bytes().next().is_none_or(|byte| byte == delimiter || byte == b'\n') => return Ok(next),
                 // On a later line, this is the quote that opens a cell of the next row.
-                None if self.text[start..].contains('\n') => return Err(OpenQuote),
+                None if spans_lines => return Err(OpenQuote),
                 None => after,
             };
             self.text.push('"');

@@ -1,8 +1,11 @@
 //! The rows under a header, as records.
 
+use hostintel_model::Locator;
+
+use super::trailer::COUNTED_TABLES;
 use super::{Row, Trailer, is_web_page};
 use crate::input::Text;
-use crate::layout::{Layout, Slot, same_letters};
+use crate::layout::{Kind, Layout, Slot, same_letters};
 use crate::limits::MAX_ROW_LINES;
 use crate::record::Record;
 use crate::{ReadError, tlp};
@@ -16,8 +19,6 @@ pub struct Header {
     pub line: u64,
     pub delimiter: u8,
     pub names: Vec<String>,
-    /// The banner is that of an export which always ends with a count.
-    pub promises_trailer: bool,
 }
 
 pub fn read(
@@ -26,11 +27,12 @@ pub fn read(
     mut visit: impl FnMut(&Record) -> Result<(), ReadError>,
 ) -> Result<(), ReadError> {
     let mut table = Table::new(header);
-    let mut trailer = Trailer::default();
+    let mut trailer = Trailer::new(if header.layout.format.is_provider() { COUNTED_TABLES } else { &[] });
     let (mut row, mut record, mut is_below_marking) = (Row::default(), Record::default(), false);
     while let Some(line) = text.next_line()? {
         let (number, mut is_ended) = (line.number, line.is_ended);
         if number <= header.line {
+            trailer.read_banner(line.text);
             continue;
         } else if is_web_page(line.text) {
             return Err(ReadError::WebPage);
@@ -54,13 +56,10 @@ pub fn read(
             continue;
         }
         table.fill(&mut record, &row, is_ended)?;
-        // A title typed under a header that is a comment is none of the provider's entries.
-        if !is_split || row.filled_cells().nth(1).is_some() {
-            trailer.count_entry();
-        }
+        trailer.count_entry();
         visit(&record)?;
     }
-    if header.promises_trailer && !trailer.is_last() { Err(ReadError::NoTrailer) } else { Ok(()) }
+    trailer.finish()
 }
 
 /// A spreadsheet saves a comment as a row with one cell, which it may quote or move. A marking needs no `#`.
@@ -108,21 +107,31 @@ impl<'a> Table<'a> {
         let end = memchr::memchr_iter(b'\n', ahead).nth(MAX_ROW_LINES - 2).map_or(ahead.len(), |end| end + 1);
         let following = ahead[..end].utf8_chunks().next().map_or("", |chunk| chunk.valid());
         let joined = format!("{first}\n{following}");
+        let is_whole = following.ends_with('\n') || following.lines().next_back().and_then(Trailer::stated).is_some();
         match row.split(&joined, self.header.delimiter) {
             Ok(length) if (self.named_width..=self.slots.len()).contains(&row.width()) => {
                 text.skip(length - first.len() - 1);
                 Ok(Some(length < joined.len()))
             }
-            Err(_) if ahead.len() == end && !following.ends_with('\n') && !following.contains('"') => {
+            Err(_) if ahead.len() == end && !is_whole && !following.contains('"') => {
                 Err(ReadError::CutOff { inside: "a quoted cell", line })
             }
             _ => Ok(None),
         }
     }
 
+    /// Whether a short row is likelier typed so than cut off: it has all that we need, and does not end in its host,
+    /// which cut short is another host.
+    fn lacks_only_notes(&self, row: &Row) -> bool {
+        !self.header.layout.format.is_provider()
+            && self.slots[row.width()..].iter().flatten().all(|slot| slot.field.0 == Kind::Notes)
+            && row.width() > 1
+            && row.cells().last().is_some_and(|cell| Locator::parse(cell).is_err())
+    }
+
     fn fill(&mut self, record: &mut Record, row: &Row, is_ended: bool) -> Result<(), ReadError> {
         let is_short = row.width() < self.named_width;
-        if is_short && !is_ended && !self.has_short_rows {
+        if is_short && !is_ended && !self.has_short_rows && !self.lacks_only_notes(row) {
             return Err(ReadError::CutOff { inside: "a row", line: record.line });
         }
         self.has_short_rows |= is_short;

@@ -2,37 +2,68 @@
 
 use crate::{ReadError, values};
 
+/// The titles of the tables that are known to end with a count. URLhaus's dumps do not.
+pub const COUNTED_TABLES: &[&str] = &["ThreatFox IOCs", FEODO, "abuse.ch SSL IPBL", "URLhaus Country CSV Feed"];
+pub const COUNTED_LISTS: &[&str] = &[FEODO];
+const FEODO: &str = "abuse.ch Feodo Tracker";
+
 #[derive(Default)]
 pub struct Trailer {
+    counted_titles: &'static [&'static str],
+    /// The banner has one of those titles, and the provider's own time stamp.
+    has_title: bool,
+    has_stamp: bool,
     /// Counted since the last trailer, so that exports may be joined end to end.
     entries: u64,
     is_seen: bool,
 }
 
 impl Trailer {
+    pub fn new(counted_titles: &'static [&'static str]) -> Self {
+        Self { counted_titles, ..Self::default() }
+    }
+
+    /// Takes a line from above the first entry.
+    pub fn read_banner(&mut self, line: &str) {
+        self.has_title |= self.is_title(line);
+        self.has_stamp |= line.contains("Last updated") || line.contains("Generated on");
+    }
+
     pub fn count_entry(&mut self) {
         self.entries += 1;
     }
 
-    /// Checks a comment if it is `# Number of entries: 83`, `# of entries: 83` or `# END 83 entries`.
-    pub fn check(&mut self, comment: &str, line: u64) -> Result<(), ReadError> {
-        let words: Vec<&str> = values::words(comment).take(5).collect();
-        let (["Number", "of", "entries", count] | ["of", "entries", count] | ["END", count, "entries"]) = words[..]
-        else {
-            return Ok(());
-        };
-        match count.parse() {
-            Ok(stated) if stated != self.entries => Err(ReadError::WrongCount { line, stated, found: self.entries }),
-            Ok(_) => {
-                *self = Self { entries: 0, is_seen: true };
-                Ok(())
+    /// The number in `# Number of entries: 83`, `# of entries: 83` or `# END 83 entries`.
+    pub fn stated(comment: &str) -> Option<u64> {
+        match values::words(comment).take(5).collect::<Vec<_>>()[..] {
+            ["Number", "of", "entries", count] | ["of", "entries", count] | ["END", count, "entries"] => {
+                count.parse().ok()
             }
-            Err(_) => Ok(()),
+            _ => None,
         }
     }
 
-    /// Whether every entry so far is covered by a trailer.
-    pub fn is_last(&self) -> bool {
-        self.is_seen && self.entries == 0
+    /// Checks a comment if it is a count. More entries than it states are no sign that any was lost.
+    pub fn check(&mut self, comment: &str, line: u64) -> Result<(), ReadError> {
+        match Self::stated(comment) {
+            Some(stated) if stated > self.entries => {
+                return Err(ReadError::WrongCount { line, stated, found: self.entries });
+            }
+            Some(_) => (self.entries, self.is_seen) = (0, true),
+            // The next export starts, and its count would hide that this one has none.
+            None if self.entries > 0 && self.is_title(comment) => return self.finish(),
+            None => {}
+        }
+        Ok(())
+    }
+
+    /// Refuses a file whose banner promises a count, unless one covers every entry.
+    pub fn finish(&self) -> Result<(), ReadError> {
+        let is_covered = self.is_seen && self.entries == 0;
+        if self.has_title && self.has_stamp && !is_covered { Err(ReadError::NoTrailer) } else { Ok(()) }
+    }
+
+    fn is_title(&self, line: &str) -> bool {
+        self.counted_titles.iter().any(|title| line.contains(title))
     }
 }

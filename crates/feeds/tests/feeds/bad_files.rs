@@ -5,6 +5,8 @@ use std::io::{self, Read};
 use crate::check::{check_refused, options, outcome, sample};
 use crate::formats::sample_names;
 
+const STAMP: &str = "# Last updated: 2026-12-14 12:00:00 UTC\n";
+
 #[test]
 fn a_wrong_file_is_refused_with_its_cause() {
     let [threatfox, urlhaus, native] = ["threatfox.csv", "urlhaus.csv", "native.ndjson"].map(sample);
@@ -32,7 +34,21 @@ fn a_wrong_file_is_refused_with_its_cause() {
         // Field case R6: a layout that cannot be read is never a quiet success.
         (&threatfox.replace("ioc_value", "indicator"), "no known format"),
         (&threatfox.replace("first_seen_utc", "at").replace("last_seen_utc", "to"), "time is missing"),
-        (&without("# Number"), "cut off: a ThreatFox export ends with"),
+        (&without("# Number"), "ends with a count"),
+        (&(without("# Number") + &threatfox), "ends with a count"),
+        (&format!("# abuse.ch Feodo Tracker\n{STAMP}dst_ip,malware\n192.0.2.1,Dridex\n"), "ends with a count"),
+        (&format!("# abuse.ch Feodo Tracker\n{STAMP}# DstIP\n192.0.2.1\n"), "ends with a count"),
+        (&format!("# abuse.ch SSL IPBL\n{STAMP}# DstIP,DstPort\n192.0.2.1,443,Dridex C&C\n"), "ends with a count"),
+        ("domain,classification,comment\na.example,malicious,\nb.exam", "cut off: it ends inside a row"),
+        ("date,domain,comment\n2026-12-01,a.example,\n2026-12-01,b.exam", "cut off: it ends inside a row"),
+        ("domain,date,verdict\na.example,2026-12-01,\nb.example,2026-12-01", "cut off: it ends inside a row"),
+        (r#"{"query_status":"ok","data":"Rate limited"}"#, "error reply"),
+        (r#"{"urls":"Rate limited","query_status":"ok"}"#, "error reply"),
+        (r#"{"info":"x","target":"y"}"#, "no known format"),
+        (r#"{"info":{},"target":{"name":"y"}}"#, "no known format"),
+        (r#"{"sample":1,"version":2}"#, "no known format"),
+        (r#"{"sample":{"rate":1},"version":2}"#, "no known format"),
+        (r#"{"Object":1,"info":2}"#, "no known format"),
         (&without("\"2026-12-02"), "line 9 counts 3 entries, but there are 2"),
         (&sample("feodo.csv").replace("END 2", "END 3"), "counts 3 entries"),
         (&sample("urlhaus-asn.csv").replace("entries: 2", "entries: 20"), "counts 20 entries"),
@@ -51,6 +67,26 @@ fn a_wrong_file_is_refused_with_its_cause() {
         check_refused(file.as_bytes(), &options(), cause);
     }
     check_refused(&Vec::from_iter(0..=u8::MAX)[..], &options(), "binary data");
+}
+
+#[test]
+fn a_bad_or_repeated_row_does_not_pass_for_a_cut() {
+    let file = sample("threatfox.csv");
+    let hash_row = file.lines().find(|line| line.contains("sha256_hash")).unwrap();
+    for (row, counts) in [
+        (&*format!("{hash_row}\n{hash_row}"), "2 skipped, 0 rejected"),
+        ("junk", "0 skipped, 1 rejected"),
+        ("\"junk", "0 skipped, 1 rejected"),
+    ] {
+        let lines = outcome(file.replace(hash_row, row).trim_end().as_bytes(), &options());
+        assert_eq!(lines[0], format!("threatfox: 2 accepted, {counts}"));
+    }
+}
+
+#[test]
+fn a_banner_that_promises_no_count_needs_none() {
+    let file = format!("# abuse.ch SSLBL Botnet C2 IP Blacklist (CSV)\n{STAMP}# Firstseen,DstIP,DstPort\n");
+    assert_eq!(outcome(file.as_bytes(), &options()), ["sslbl: 0 accepted, 0 skipped, 0 rejected"]);
 }
 
 #[test]

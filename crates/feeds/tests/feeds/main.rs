@@ -9,6 +9,8 @@ mod lists;
 mod mangled;
 mod markings;
 mod rules;
+mod sandboxes;
 mod saved;
+mod speed;
 mod tables;
 mod withdrawals;

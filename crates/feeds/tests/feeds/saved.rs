@@ -4,7 +4,7 @@ use std::io::{self, Read};
 
 use hostintel_feeds::{DateOrder, ReadOptions};
 
-use crate::check::{check, check_refused, options, outcome, sample};
+use crate::check::{check, check_hosts, check_refused, options, outcome, sample};
 use crate::formats::sample_names;
 
 const CLEAN: &str = "host,seenAt,source,family,port\n\
@@ -90,6 +90,20 @@ fn characters_and_line_ends_survive_the_edges_of_buffers() {
 fn a_damaged_byte_in_utf8_does_not_make_another_host() {
     let file = ["bücher.example\nb".as_bytes(), b"\xe4cher.example\n"].concat();
     assert_eq!(outcome(&file[..], &options())[2], "line 2: host is not a valid international name");
+}
+
+#[test]
+fn windows_1252_that_is_utf8_by_accident_does_not_spoil_the_rest() {
+    let expected = "list: 1 accepted, 0 skipped, 0 rejected
+                    xn--bcher-kva.example 2026-12-15T12:00 OSINT unknown undated";
+    for title in ["CAFÉ’s list", "# “CAFÉ”", "# Le café\u{a0}»"] {
+        check(windows_1252(&format!("{title}\nbücher.example\n")), &options(), expected);
+    }
+}
+
+#[test]
+fn a_last_row_may_lack_both_its_comment_and_its_line_end() {
+    check_hosts("domain,classification,comment\na.example,malicious,seen\nb.example,malicious", "a.example b.example");
 }
 
 #[test]
