@@ -7,7 +7,7 @@ use hyper::header::{AUTHORIZATION, HeaderName};
 
 use crate::error::ApiError;
 
-const X_API_KEY: HeaderName = HeaderName::from_static("x-api-key");
+pub(crate) const X_API_KEY: HeaderName = HeaderName::from_static("x-api-key");
 
 /// `takes_basic` is for the routes that appliances fetch, many of which can send nothing but HTTP Basic.
 pub(crate) fn authorise(

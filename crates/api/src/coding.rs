@@ -16,7 +16,7 @@ pub(crate) enum Coding {
 
 impl Coding {
     /// Cheapest to make first, which settles a tie.
-    const PREFERRED: [Self; 4] = [Self::Zstd, Self::Gzip, Self::Brotli, Self::Identity];
+    pub const PREFERRED: [Self; 4] = [Self::Zstd, Self::Gzip, Self::Brotli, Self::Identity];
 
     pub fn token(self) -> &'static str {
         match self {
@@ -29,6 +29,15 @@ impl Coding {
 
     /// The coding that the client weighs highest. One that accepts none gets plain text, not a 406.
     pub fn negotiate(headers: &HeaderMap) -> Self {
+        Self::weighed(headers).fold((Self::Identity, 0.0), |best, next| if next.1 > best.1 { next } else { best }).0
+    }
+
+    /// For a body that is kept in this coding, whichever the client likes best.
+    pub fn is_accepted(self, headers: &HeaderMap) -> bool {
+        Self::weighed(headers).any(|(coding, weight)| coding == self && weight > 0.0)
+    }
+
+    fn weighed(headers: &HeaderMap) -> impl Iterator<Item = (Self, f32)> {
         let (mut weights, mut of_others) = ([None; Self::PREFERRED.len()], 0.0);
         let lists = headers.get_all(ACCEPT_ENCODING).iter().filter_map(|value| value.to_str().ok());
         for offer in lists.flat_map(|list| list.split(',')) {
@@ -40,8 +49,7 @@ impl Coding {
                 None => {}
             }
         }
-        let weighed = Self::PREFERRED.into_iter().zip(weights.map(|weight| weight.unwrap_or(of_others)));
-        weighed.fold((Self::Identity, 0.0), |best, next| if next.1 > best.1 { next } else { best }).0
+        Self::PREFERRED.into_iter().zip(weights.map(|weight| weight.unwrap_or(of_others)))
     }
 
     pub fn encode(self, plain: Vec<u8>) -> io::Result<Vec<u8>> {

@@ -43,7 +43,7 @@ impl ApiError {
         Self::Invalid(message.to_string())
     }
 
-    fn status_and_code(&self) -> (StatusCode, &'static str) {
+    pub fn status_and_code(&self) -> (StatusCode, &'static str) {
         match self {
             Self::Invalid(_) => (StatusCode::BAD_REQUEST, "validation_error"),
             Self::MissingKey { .. } => (StatusCode::UNAUTHORIZED, "missing_auth"),

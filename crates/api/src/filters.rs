@@ -4,9 +4,13 @@ use std::fmt::Display;
 use std::str::FromStr;
 
 use hostintel_index::Filter;
-use hostintel_model::{Catalogue, Group, ReviewStatus, Rule, SourceKind, normalise_labels};
+use hostintel_model::{
+    Catalogue, DnsStatus, FeedType, Group, HostType, InfraType, ReviewStatus, Rule, SourceKind, normalise_labels,
+};
+use serde_json::Value;
 
 use crate::error::ApiError;
+use crate::openapi::shapes::{self, matching, range, source_label, text, words};
 use crate::params::Params;
 
 /// Each value is tried on every row of the window.
@@ -15,6 +19,9 @@ pub(crate) const MAX_VALUES: usize = 200;
 pub(crate) struct FilterParameter {
     /// In snake_case, then in the camelCase that `filters` echoes.
     pub spellings: [&'static str; 2],
+    pub about: &'static str,
+    /// The JSON Schema of one value, in any of these groups.
+    pub value: fn(&[Group]) -> Value,
     add: fn(&mut Filter, &str, Reading) -> Result<(), String>,
     pub shown: fn(&Filter) -> Vec<String>,
 }
@@ -26,9 +33,11 @@ pub(crate) struct Reading<'a> {
 }
 
 macro_rules! parameter {
-    ($snake:literal, $camel:literal, $($list:ident).+, $read:expr) => {
+    ($snake:literal, $camel:literal, $($list:ident).+, $read:expr; $value:expr, $about:literal) => {
         FilterParameter {
             spellings: [$snake, $camel],
+            about: $about,
+            value: $value,
             add: |filter, text, reading| {
                 let (list, value) = (&mut filter.$($list).+, $read(text, reading)?);
                 // In order and distinct, so that one set of values is one question.
@@ -43,19 +52,26 @@ macro_rules! parameter {
 }
 
 pub(crate) const FILTERS: [FilterParameter; 13] = [
-    parameter!("family", "family", families, family),
-    parameter!("source", "source", sources, source),
-    parameter!("feed_type", "feedType", feed_types, parsed),
-    parameter!("review_status", "reviewStatus", review_statuses, published_status),
-    parameter!("host_type", "hostType", host_types, parsed),
-    parameter!("port", "port", ports, |text, _| number(text, "65535")),
-    parameter!("sha256", "sha256", samples, parsed),
-    parameter!("asn", "asn", context.asns, |text, _| number(text, "4294967295")),
-    parameter!("country", "country", context.countries, parsed),
-    parameter!("infra_type", "infraType", context.infra_types, parsed),
-    parameter!("dns_status", "dnsStatus", context.dns_statuses, parsed),
-    parameter!("ip", "ip", context.networks, network),
-    parameter!("domain", "domain", domains, subtree),
+    parameter!("family", "family", families, family;
+        |_| text(), "Families, in any spelling, such as `Lumma Stealer`."),
+    parameter!("source", "source", sources, source; source_label, "The group's source labels."),
+    parameter!("feed_type", "feedType", feed_types, parsed; |_| words(FeedType::ALL), "Feed types."),
+    parameter!("review_status", "reviewStatus", review_statuses, published_status;
+        |_| shapes::published_status(), "Review statuses."),
+    parameter!("host_type", "hostType", host_types, parsed; |_| words(HostType::ALL), "Names, or addresses."),
+    parameter!("port", "port", ports, |text, _| number(text, "65535");
+        |_| range(0, u16::MAX), "Ports in `ports`, where 0 is unknown."),
+    parameter!("sha256", "sha256", samples, parsed; |_| matching("^[0-9A-Fa-f]{64}$"), "Samples' hashes."),
+    parameter!("asn", "asn", context.asns, |text, _| number(text, "4294967295");
+        |_| range(0, u32::MAX), "AS numbers."),
+    parameter!("country", "country", context.countries, parsed;
+        |_| matching("^[A-Za-z]{2}$"), "ISO 3166-1 alpha-2 codes."),
+    parameter!("infra_type", "infraType", context.infra_types, parsed;
+        |_| words(InfraType::ALL), "Kinds of infrastructure."),
+    parameter!("dns_status", "dnsStatus", context.dns_statuses, parsed; |_| words(DnsStatus::ALL), "DNS statuses."),
+    parameter!("ip", "ip", context.networks, network;
+        |_| text(), "Addresses or CIDRs, which match IP hosts and `resolvedIps`."),
+    parameter!("domain", "domain", domains, subtree; |_| text(), "Names, each with all that is under it."),
 ];
 
 pub(crate) fn take_filter(params: &mut Params, reading: Reading) -> Result<Filter, ApiError> {

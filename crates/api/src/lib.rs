@@ -11,6 +11,7 @@ mod cursor;
 mod error;
 mod filters;
 mod handlers;
+mod openapi;
 mod params;
 mod reply;
 mod request_id;

@@ -10,10 +10,15 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_e
 
 use crate::error::ApiError;
 
-const X_IGNORED_PARAMETERS: HeaderName = HeaderName::from_static("x-ignored-parameters");
+pub(crate) const X_IGNORED_PARAMETERS: HeaderName = HeaderName::from_static("x-ignored-parameters");
+pub(crate) const WINDOW_DAYS: &[&str] = &["window_days", "windowDays"];
+pub(crate) const START_AT: &[&str] = &["start_at", "startAt"];
+pub(crate) const END_AT: &[&str] = &["end_at", "endAt"];
 pub(crate) const DEFAULT_LIMIT: u64 = 100;
 pub(crate) const MAX_LIMIT: u64 = 5000;
 pub(crate) const MAX_PAGE: u64 = i64::MAX.unsigned_abs();
+/// In seconds since 1970. An offset can put a bound before it, where RFC 3339 has no way to echo it in UTC.
+const YEAR_ZERO: i64 = -62_167_219_200;
 /// Proxies refuse an answer whose headers pass a few kilobytes.
 const MAX_IGNORED_BYTES: usize = 2000;
 const NOT_UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
@@ -65,7 +70,7 @@ pub(crate) fn path_host(segment: &str) -> Result<Host, ApiError> {
     Host::parse(utf8("host", &Cow::from(percent_decode_str(segment)))?).map_err(ApiError::invalid)
 }
 
-/// The parameters of a request that no route has taken yet. Those with an empty value are absent.
+/// The parameters of a request that no route has taken yet. `name=` is absent, and a bare `name` is never taken.
 #[derive(Clone)]
 pub(crate) struct Params<'a>(Vec<(Decoded<'a>, Decoded<'a>)>);
 
@@ -73,7 +78,10 @@ type Decoded<'a> = Cow<'a, [u8]>;
 
 impl<'a> Params<'a> {
     pub fn new(query: &'a str) -> Self {
-        let pairs = query.split('&').filter_map(|pair| pair.split_once('=')).filter(|(_, value)| !value.is_empty());
+        let pairs = query.split('&').filter_map(|pair| match pair.split_once('=') {
+            Some((name, value)) => (!value.is_empty()).then_some((name, value)),
+            None => (!pair.is_empty()).then_some((pair, "")),
+        });
         Self(pairs.map(|(name, value)| (form_decode(name), form_decode(value))).collect())
     }
 
@@ -94,10 +102,12 @@ impl<'a> Params<'a> {
     pub fn span(&mut self) -> Result<Span, ApiError> {
         let bound = |name: &str, text: &str| {
             let expected = "a date such as 2026-12-01, or an RFC 3339 timestamp such as 2026-12-01T10:00:00Z";
-            parse_bound(text).ok_or_else(|| ApiError::Invalid(format!("{name} must be {expected}")))
+            let bound =
+                parse_bound(text).filter(|bound| bound.as_nanosecond() >= i128::from(YEAR_ZERO) * 1_000_000_000);
+            bound.ok_or_else(|| ApiError::Invalid(format!("{name} must be {expected}")))
         };
-        let days = self.take(&["window_days", "windowDays"], positive(MAX_WINDOW_DAYS.into()))?;
-        match (self.take(&["start_at", "startAt"], bound)?, self.take(&["end_at", "endAt"], bound)?) {
+        let days = self.take(WINDOW_DAYS, positive(MAX_WINDOW_DAYS.into()))?;
+        match (self.take(START_AT, bound)?, self.take(END_AT, bound)?) {
             (Some(start), Some(end)) => Window::between(start, end).map(Span::Period).map_err(ApiError::invalid),
             (None, None) => Ok(Span::LastDays(days.map_or(DEFAULT_WINDOW_DAYS, |days| days as u32))),
             _ => Err(ApiError::invalid("start_at and end_at must be sent together")),
@@ -111,7 +121,9 @@ impl<'a> Params<'a> {
         parse: impl Fn(&str, &str) -> Result<T, ApiError>,
     ) -> Result<Option<T>, ApiError> {
         let (name, mut found) = (spellings[0], None);
-        for (_, text) in self.0.extract_if(.., |(given, _)| spellings.iter().any(|name| name.as_bytes() == &**given)) {
+        for (_, text) in self.0.extract_if(.., |(given, value)| {
+            !value.is_empty() && spellings.iter().any(|name| name.as_bytes() == &**given)
+        }) {
             let value = parse(name, utf8(name, &text)?)?;
             if found.as_ref().is_some_and(|earlier| *earlier != value) {
                 return Err(ApiError::Invalid(format!("{name} is given more than once, with different values")));
@@ -132,7 +144,10 @@ impl<'a> Params<'a> {
     pub fn refuse_the_rest(&self) -> Result<(), ApiError> {
         match self.rest() {
             _ if self.0.is_empty() => Ok(()),
-            names => Err(ApiError::Invalid(format!("unknown parameter: {}", names.unwrap_or_default()))),
+            names => Err(ApiError::Invalid(format!(
+                "unknown parameter, or one with no value: {}",
+                names.unwrap_or_default()
+            ))),
         }
     }
 

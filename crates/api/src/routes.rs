@@ -15,11 +15,11 @@ use hyper::{HeaderMap, Request, Response};
 
 use crate::call::{Answer, Call};
 use crate::error::ApiError;
-use crate::handlers::{changes, export, history, matching, rows, stats, status};
+use crate::handlers::{changes, docs, export, history, matching, rows, stats, status};
 use crate::params::Params;
 use crate::{Api, Body, auth};
 
-const X_DATA_VERSION: HeaderName = HeaderName::from_static("x-data-version");
+pub(crate) const X_DATA_VERSION: HeaderName = HeaderName::from_static("x-data-version");
 /// For how long the body of a refused request is discarded, so that its sender gets as far as reading why.
 const LINGER: Duration = Duration::from_secs(5);
 
@@ -29,15 +29,17 @@ pub trait Upload: hyper::body::Body<Data = Bytes, Error: Send> + Send + Unpin + 
 impl<B: hyper::body::Body<Data = Bytes, Error: Send> + Send + Unpin + 'static> Upload for B {}
 
 #[derive(Clone, Copy)]
-enum Route<'a> {
+pub(crate) enum Route<'a> {
     Health,
     Ready,
+    Document,
+    File(&'static docs::File),
     Data(Group, DataRoute<'a>),
 }
 
 /// A host in one is still percent-encoded.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum DataRoute<'a> {
+pub(crate) enum DataRoute<'a> {
     List,
     Lookup(&'a str),
     Export,
@@ -47,6 +49,12 @@ enum DataRoute<'a> {
     Stats,
 }
 
+impl DataRoute<'_> {
+    pub fn takes_basic(self) -> bool {
+        self == Self::Export
+    }
+}
+
 impl<'a> Route<'a> {
     fn of(path: &'a str) -> Option<Self> {
         let mut segments = path.strip_prefix('/')?.split('/');
@@ -54,6 +62,11 @@ impl<'a> Route<'a> {
             segments if segments.contains(&Some("")) => return None,
             [Some("healthz"), None, ..] => return Some(Self::Health),
             [Some("readyz"), None, ..] => return Some(Self::Ready),
+            [Some("openapi.json"), None, ..] => return Some(Self::Document),
+            [Some("docs"), None, ..] => return Some(Self::File(&docs::PAGE)),
+            [Some("docs"), Some(name), None, ..] => {
+                return docs::PAGE_FILES.iter().find(|file| file.name == name).map(Self::File);
+            }
             [Some("v1"), Some("export"), Some(group), None, _] => (group, DataRoute::Export),
             [Some("v1"), Some("changes"), Some(group), None, _] => (group, DataRoute::Changes),
             [Some("v1"), Some("match"), Some(group), None, _] => (group, DataRoute::Match),
@@ -66,7 +79,7 @@ impl<'a> Route<'a> {
         Some(Self::Data(Group::ALL.into_iter().find(|known| known.as_str() == group)?, route))
     }
 
-    fn method(self) -> &'static str {
+    pub fn method(self) -> &'static str {
         if matches!(self, Self::Data(_, DataRoute::Match)) { "POST" } else { "GET" }
     }
 }
@@ -92,10 +105,12 @@ impl Api {
         let (group, route) = match route {
             Route::Health => return Ok(status::health().into()),
             Route::Ready => return Ok(status::readiness(&served?.snapshot, self.current_at(), now).into()),
+            Route::Document => return Box::pin(docs::document(&request.headers)).await,
+            Route::File(file) => return Box::pin(docs::file(self, file, &request.headers)).await,
             Route::Data(group, route) => (group, route),
         };
         let served = served?;
-        auth::authorise(&request.headers, &served.snapshot, group, now, route == DataRoute::Export)?;
+        auth::authorise(&request.headers, &served.snapshot, group, now, route.takes_basic())?;
         headers.insert(X_DATA_VERSION, served.version.clone());
         let params = Params::new(request.uri.query().unwrap_or_default());
         let call = Call { api: self, served, request, params, headers, group, today: now.day() };

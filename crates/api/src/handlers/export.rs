@@ -17,7 +17,10 @@ use crate::error::ApiError;
 use crate::params::Params;
 use crate::reply::Reply;
 
-const X_TOTAL_ROWS: HeaderName = HeaderName::from_static("x-total-rows");
+pub(crate) const X_TOTAL_ROWS: HeaderName = HeaderName::from_static("x-total-rows");
+pub(crate) const ZONE: &[&str] = &["zone"];
+pub(crate) const WILDCARD: &[&str] = &["wildcard"];
+pub(crate) const IP_TRIGGERS: &[&str] = &["ip_triggers", "ipTriggers"];
 const ROWS_IN_A_PART: usize = 256;
 
 pub async fn export(mut call: Call<'_>) -> Answer {
@@ -79,8 +82,8 @@ fn take_options(params: &mut Params, question: &Question) -> Result<Options, Api
         Ok(name) => Ok(name.into_owned()),
         Err(error) => Err(ApiError::Invalid(format!("zone is not a domain name: {error}"))),
     };
-    let name = params.take(&["zone"], zone_name)?;
-    let (wildcard, ip_triggers) = (params.flag(&["wildcard"])?, params.flag(&["ip_triggers", "ipTriggers"])?);
+    let name = params.take(ZONE, zone_name)?;
+    let (wildcard, ip_triggers) = (params.flag(WILDCARD)?, params.flag(IP_TRIGGERS)?);
     let of_zones = [("zone", name.is_some()), ("wildcard", wildcard), ("ip_triggers", ip_triggers)];
     if let Some((parameter, _)) = of_zones.into_iter().find(|&(_, is_given)| is_given && format != Format::Rpz) {
         return Err(ApiError::Invalid(format!("{parameter} is only for format=rpz")));

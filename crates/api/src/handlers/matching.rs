@@ -19,6 +19,8 @@ use crate::error::ApiError;
 use crate::reply::JSON;
 use crate::routes::Upload;
 
+pub(crate) const PARENTS: &[&str] = &["parents"];
+pub(crate) const ALL_TIME: &[&str] = &["all_time", "allTime"];
 pub(crate) const MAX_INPUTS: usize = 50_000;
 pub(crate) const MAX_BODY_BYTES: usize = 16 << 20;
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(120);
@@ -33,7 +35,7 @@ struct Matcher {
 
 pub async fn bulk_match(mut call: Call<'_>, upload: &mut impl Upload) -> Answer {
     let window = call.params.span()?.window_on(call.today)?;
-    let (with_parents, is_all_time) = (call.params.flag(&["parents"])?, call.params.flag(&["all_time", "allTime"])?);
+    let (with_parents, is_all_time) = (call.params.flag(PARENTS)?, call.params.flag(ALL_TIME)?);
     call.params.refuse_the_rest()?;
     let too_slow = |_| ApiError::invalid("the body took too long to arrive");
     let body = tokio::time::timeout(UPLOAD_TIMEOUT, receive(upload)).await.map_err(too_slow)??;

@@ -1,4 +1,5 @@
 pub mod changes;
+pub mod docs;
 pub mod export;
 pub mod history;
 pub mod matching;

@@ -72,6 +72,8 @@ fn a_bad_or_unknown_parameter_is_named() {
         (&format!("diresearch?asn={}1", "1,".repeat(200)), "asn takes at most 200"),
         ("export/diresearch", "format"),
         ("export/diresearch?format=domains&famly=x", "famly"),
+        ("export/diresearch?format=domains&family%3Dvidar", "family%3Dvidar"),
+        ("export/diresearch?format=rpz&wildcard", "wildcard"),
         ("export/diresearch?format=domains&limit=5", "limit"),
         ("export/diresearch?format=domains&wildcard=true", "wildcard"),
         ("export/diresearch?format=rpz&wildcard=maybe", "wildcard"),

@@ -3,6 +3,7 @@
 
 mod consumers;
 mod exports;
+mod openapi;
 mod specified;
 
 use std::sync::Arc;

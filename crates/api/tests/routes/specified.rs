@@ -86,6 +86,10 @@ fn a_bad_parameter_is_named() {
         ("endAt=2026-01-01", "start_at and end_at must be sent together"),
         ("startAt=2026-01-02&endAt=2026-01-02", "end_at must be after start_at"),
         ("start_at=2026-01-01&end_at=2026-04-02", "the period from start_at to end_at must be 90 days or less"),
+        (
+            "start_at=0000-01-01T00:00:00%2B01:00&end_at=0000-01-02",
+            "start_at must be a date such as 2026-12-01, or an RFC 3339 timestamp such as 2026-12-01T10:00:00Z",
+        ),
         ("host=%ff.example", "host is not valid UTF-8"),
         ("host=+", "host is empty"),
     ];
