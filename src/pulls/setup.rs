@@ -53,15 +53,20 @@ impl PullFlags {
         let Some(url) = self.url.as_deref().or(old.map(|old| &*old.url)).or(provider.default_url()) else {
             bail!("--url is needed: only threatfox, urlhaus and triage know their own");
         };
-        let key_header = self.key_header.clone().or(old.and_then(|old| old.key_header.clone()));
+        // A key was entrusted to one server, and must be named again for another.
+        let origin = Source::new(provider, url, None)?.to_string();
+        let is_same_server = |old: Source| old.provider() == provider && old.to_string() == origin;
+        let unmoved = old.filter(|old| source_of(old).is_ok_and(is_same_server));
+        let key_header = self.key_header.clone().or(unmoved.and_then(|old| old.key_header.clone()));
         let source = Source::new(provider, url, key_header.as_deref())?;
-        let default_key_env = provider.default_key_variable().filter(|_| source.needs_key()).map(str::to_owned);
+        let takes_default = source.needs_key() && (old == unmoved || source.is_at_provider());
+        let default_key_env = provider.default_key_variable().filter(|_| takes_default).map(str::to_owned);
         let every = self.every.map(|every| every.0).or(old.map(|old| old.every_seconds)).filter(|&every| every > 0);
         Ok(PullSource {
             provider: provider.to_string(),
             url: url.trim().to_owned(),
             every_seconds: every.unwrap_or(source.default_interval()),
-            key_env: self.key_env.clone().or(old.and_then(|old| old.key_env.clone())).or(default_key_env),
+            key_env: self.key_env.clone().or(unmoved.and_then(|old| old.key_env.clone())).or(default_key_env),
             key_header,
         })
     }

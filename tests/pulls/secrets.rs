@@ -101,3 +101,30 @@ fn a_missing_key_is_named_and_nothing_is_asked() {
     assert_has(&product.status("partner").last_error.unwrap(), "is not set");
     assert!(server.take_requests().is_empty());
 }
+
+#[test]
+fn a_key_does_not_follow_its_feed_to_another_server() {
+    let ([home, other], product) = ([(); 2].map(|()| Server::always(Answer::ok(list("a")))), with_key());
+    let is_sent_to = |server: &Server, flags: &str| {
+        product.run(&format!("feeds set threatfox --url {}{flags}", server.url));
+        product.run("feeds pull threatfox");
+        server.take_requests()[0].head.contains(KEY)
+    };
+    product.run(&format!("feeds add threatfox --url {}/v2/files/exports/{{key}}/recent.csv", home.url));
+    let moved = format!("feeds set threatfox --url {}/v2/files/exports/{{key}}/recent.csv", other.url);
+    assert_has(&product.fail(2, &moved), "--key-env is needed");
+    assert!(!is_sent_to(&home, "/list.txt --provider file"));
+    assert!(is_sent_to(&home, "/list.txt --key-env FEED_KEY --key-header X-Api-Key"));
+    assert!(is_sent_to(&home, "/other.txt"));
+    assert!(!is_sent_to(&other, "/list.txt"));
+}
+
+#[test]
+fn a_key_in_a_mirrors_export_url_is_refused() {
+    let product = with_key();
+    for name in ["threatfox", "urlhaus"] {
+        let url = "https://mirror.example/v2/files/exports/hunter2/recent.csv";
+        assert_has(&product.fail(2, &format!("feeds add {name} --url {url}")), "holds a key");
+    }
+    assert!(!product.written().contains("hunter2"));
+}

@@ -131,7 +131,8 @@ impl Source {
         let url = parse(url)?;
         let key_header = key_header.map(str::parse).transpose().map_err(|_| SourceError::Header)?;
         let has_sound_login = matches!((url.username(), url.password()), ("" | STAND_IN, None) | (_, Some(STAND_IN)));
-        let export_key = url.path().strip_prefix("/v2/files/exports/").and_then(|rest| rest.split_once('/'));
+        let export_key = url.path().split_once("/v2/files/exports/").and_then(|(_, rest)| rest.split_once('/'));
+        let is_abuse_ch = matches!(provider, Provider::ThreatFox | Provider::Urlhaus);
         let source = Self { provider, url: url.clone(), key_header };
         if !matches!(url.scheme(), "http" | "https") {
             Err(SourceError::Scheme)
@@ -139,7 +140,7 @@ impl Source {
             Err(SourceError::Password)
         } else if url.host_str().is_some_and(|host| host.contains(STAND_IN)) {
             Err(SourceError::PlaceholderInHost)
-        } else if source.is_at_provider() && export_key.is_some_and(|(key, _)| key != STAND_IN) {
+        } else if (is_abuse_ch || source.is_at_provider()) && export_key.is_some_and(|(key, _)| key != STAND_IN) {
             Err(SourceError::KeyInUrl)
         } else if source.has_placeholder() && source.key_header.is_some() {
             Err(SourceError::HeaderAndPlaceholder)
