@@ -134,3 +134,18 @@ fn uses_the_proxy_except_for_loopback() {
     assert_eq!(product.held(), "ab");
     assert_eq!(proxy.take_requests()[0].target, "http://feeds.example/list.txt");
 }
+
+#[test]
+fn a_message_with_a_link_is_not_a_list() {
+    let server = Server::always(Answer::ok(format!("Our list\n# One\n# Two\n\n{}", list("ab"))));
+    let product = pulled(&server, "");
+    let link = "https://status.feeds.example/limits\n";
+    for message in [format!("Rate limit exceeded. See\n{link}"), format!("Error\nTry later, or see\n{link}")] {
+        for body in [gzip(&message), message.into_bytes()] {
+            server.answer(Answer::ok(body));
+            product.fail(1, "feeds pull partner");
+            assert_has(&product.status("partner").last_error.unwrap(), "not as a list");
+        }
+    }
+    assert_eq!(product.held(), "ab");
+}

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
-use hostintel_feeds::{ReadError, ReadOptions, Rejection, Sink, Visit, read_reports, unpack};
+use hostintel_feeds::{Format, ReadError, ReadOptions, Rejection, Sink, Visit, read_reports, unpack};
 use hostintel_model::{Report, Time};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -13,6 +13,8 @@ use crate::{Key, PullError};
 
 /// All the downloads of one round may take this much disk.
 const MOST_BYTES: u64 = 8 << 30;
+/// How much of a plain list is enough to tell it from a message.
+const OPENING_BYTES: usize = 64 << 10;
 
 /// How far a feed has been pulled.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -118,11 +120,40 @@ impl Documents {
         verdict
     }
 
+    /// An error page in plain text may have a link on a line of its own, and nobody is watching a pull.
+    pub(crate) fn refuse_prose(&self, document: &Document, options: &ReadOptions) -> Result<(), PullError> {
+        let mut verdict = Ok(());
+        // What cannot be read is left for the import to name.
+        _ = self.unpack(document, &mut |_, content| {
+            let mut opening = Vec::new();
+            if verdict.is_ok() && content.take(OPENING_BYTES as u64).read_to_end(&mut opening).is_ok() {
+                verdict = judge_list(&opening, options);
+            }
+        });
+        verdict
+    }
+
     pub(crate) fn keep_if_sound(&mut self, document: Document, options: &ReadOptions) -> Result<(), PullError> {
         self.check(&document, options)?;
         self.keep(document);
         Ok(())
     }
+}
+
+/// Lines are counted here because a reader passes over a title, which is also how a message begins.
+fn judge_list(opening: &[u8], options: &ReadOptions) -> Result<(), PullError> {
+    let summary = read_reports(&mut &*opening, options, &mut Discard).ok();
+    let Some(tally) = summary.filter(|summary| summary.format == Format::List).map(|summary| summary.tally) else {
+        return Ok(());
+    };
+    let is_remark = |line: &str| {
+        line.is_empty() || ["#", ";", "!", "//", "```", "[adblock", "tlp:"].iter().any(|start| line.starts_with(start))
+    };
+    // Dropping these makes the markers of UTF-16 text readable too.
+    let text = String::from_utf8_lossy(opening).replace(['\0', '\u{feff}', '\u{fffd}'], "").to_ascii_lowercase();
+    let lines = text.split(['\n', '\r']).filter(|line| !is_remark(line.trim())).count() as u64;
+    let entries = tally.accepted + tally.skipped;
+    if entries * 2 > lines { Ok(()) } else { Err(PullError::Prose { entries, lines }) }
 }
 
 struct Discard;

@@ -24,6 +24,8 @@ pub enum PullError {
     Redirect(&'static str),
     #[error("the reply is not as the provider documents it: {0}")]
     Unexpected(&'static str),
+    #[error("the reply reads as a message and not as a list: only {entries} of {lines} lines name a host")]
+    Prose { entries: u64, lines: u64 },
     #[error(transparent)]
     Unreadable(#[from] ReadError),
     #[error("cannot write the download to a temporary file: {0}")]

@@ -37,6 +37,7 @@ pub(super) fn download(
         return Ok(false);
     };
     let document = documents.download("the download", |output| reply.save(output))?;
+    documents.refuse_prose(&document, round.options)?;
     documents.keep(document);
     bookmark.read_at = now.unix();
     Ok(true)
