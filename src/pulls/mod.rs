@@ -13,7 +13,7 @@ use anyhow::{Context, Result, anyhow, bail};
 pub use health::Health;
 use hostintel_feeds::ReadOptions;
 use hostintel_model::{FeedName, Time, printable};
-use hostintel_pull::{Batch, Client, Key, Limits, Pace, Place, PullError, Round, Source};
+use hostintel_pull::{Batch, Client, Key, Limits, Pace, Place, Provider, PullError, Round, Source};
 use hostintel_store::{Counts, Feed, FeedSettings, Listing, PullSource, Store};
 pub use setup::{Interval, PullFlags, check_pull, source_of};
 
@@ -164,8 +164,14 @@ impl Pull<'_> {
             // The schedule does not go out of its way to bring back what an operator took out.
             Trigger::Schedule => None,
             Trigger::Operator { since, .. } => {
-                let undone = view.earliest_undone_import(self.feed.id, self.feed.status.restored_serial)?;
-                since.into_iter().chain(undone.map(|made| made.plus_days(-1))).min()
+                let (feed, restored) = (self.feed.id, self.feed.status.restored_serial);
+                let undone = view.earliest_undone_import(feed, restored)?.map(|made| made.plus_days(-1));
+                // A search may have covered any stretch of time, but no analysis ends before its sample is seen.
+                let searched = match source.provider() {
+                    Provider::Triage => view.earliest_undone_sighting(feed, restored, &source.to_string())?,
+                    _ => None,
+                };
+                [since, undone, searched].into_iter().flatten().min()
             }
         };
         let options = read_options(&self.feed.settings, view.catalogue()?, Time::MIN)?;
@@ -266,7 +272,6 @@ fn is_overtaken(settings: &FeedSettings, current: &Feed, fetched_at: Time) -> bo
 
 #[cfg(test)]
 mod tests {
-    use hostintel_pull::Provider;
     use hostintel_store::PullStatus;
 
     use super::*;

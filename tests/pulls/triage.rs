@@ -168,3 +168,31 @@ fn a_bad_search_does_not_move_the_watermark() {
         assert_eq!((product.status("sandbox").caught_up_to, fetched(&server).as_str()), (Some(then), ""));
     }
 }
+
+#[test]
+fn a_failed_analysis_with_no_report_is_passed_over() {
+    let (server, product) = feed("");
+    let mut listed = samples("abc");
+    (listed[0]["status"], listed[1]["status"]) = ("failed".into(), "failed".into());
+    offer(&server, listed, &[("a", Answer::new(404, ""))]);
+    product.run("feeds pull sandbox");
+    product.run("feeds pull sandbox");
+    assert_eq!((fetched(&server).as_str(), product.held().as_str()), ("abc", "bc"));
+}
+
+#[test]
+fn an_undone_backlog_is_restored_however_far_back_it_went() {
+    let (server, product) = feed("");
+    server.handle(|request| match overview_id(request) {
+        Some(id) => Answer::json(json!({
+            "sample": { "id": id, "created": days_ago(6).day().midnight().to_string() },
+            "extracted": [{ "config": { "family": "vidar", "c2": ["https://a.example/gate"] } }],
+        })),
+        None => sandbox(request, &[sample("a", days_ago(5))]),
+    });
+    product.run(&format!("feeds pull sandbox --since {}", days_ago(7)));
+    product.undo_last_import();
+    assert_eq!(product.held(), "");
+    product.run("feeds pull sandbox");
+    assert_eq!(product.held(), "a");
+}

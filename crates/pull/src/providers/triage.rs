@@ -61,6 +61,7 @@ struct Sample {
     id: String,
     is_private: bool,
     is_finished: bool,
+    has_failed: bool,
     completed: Option<Time>,
 }
 
@@ -172,11 +173,11 @@ impl Fetcher<'_> {
             }
         })?;
         let page = Page::read(&body, |text| !self.client.is_echo(text))?;
-        for Sample { id, is_private, is_finished, completed } in page.samples {
+        for Sample { id, is_private, is_finished, has_failed, completed } in page.samples {
             let is_known = self.bookmark.fetched.contains_key(&id) || self.bookmark.retries.has(&id);
             // The search goes by the end of the analysis, so a later one lists an unfinished sample again.
             if is_finished && !is_known && (self.round.options.restricted || !is_private) {
-                self.fetch_report(id, is_private, completed)?;
+                self.fetch_report(id, is_private, has_failed, completed)?;
             }
         }
         search.turn_page(page.next)
@@ -186,13 +187,19 @@ impl Fetcher<'_> {
         for id in self.bookmark.retries.due(self.round) {
             if !self.bookmark.retries.is_discouraged() {
                 let is_private = self.bookmark.private.contains(&id);
-                self.fetch_report(id, is_private, None)?;
+                self.fetch_report(id, is_private, false, None)?;
             }
         }
         Ok(())
     }
 
-    fn fetch_report(&mut self, id: String, is_private: bool, completed: Option<Time>) -> Result<(), PullError> {
+    fn fetch_report(
+        &mut self,
+        id: String,
+        is_private: bool,
+        has_failed: bool,
+        completed: Option<Time>,
+    ) -> Result<(), PullError> {
         let options = self.round.options;
         let outcome =
             self.get(beneath(&self.root, "/v0", &format!("v1/samples/{id}/overview.json"))).and_then(|body| {
@@ -202,6 +209,8 @@ impl Fetcher<'_> {
                     self.documents.download(&name, |output| output.write_all(&body).map_err(PullError::Scratch))?;
                 self.documents.keep_if_sound(report, options)
             });
+        // An analysis that failed may have left no report, and then none will come.
+        let outcome = outcome.or_else(|error| if has_failed && error.is_missing() { Ok(()) } else { Err(error) });
         self.bookmark.private.extend(is_private.then(|| id.clone()));
         if self.bookmark.retries.record(&id, outcome, self.client, options.now)? {
             self.bookmark.fetched.insert(id, completed.unwrap_or(options.now).unix());
@@ -256,6 +265,7 @@ impl Sample {
             id: id.to_owned(),
             is_private: !matches!(item["private"], Value::Null | Value::Bool(false)),
             is_finished: !item["status"].as_str().is_some_and(|status| UNFINISHED.contains(&status)),
+            has_failed: item["status"] == "failed",
             completed: item["completed"].as_str().and_then(|time| time.parse().ok()),
         })
     }
