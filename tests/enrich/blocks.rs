@@ -70,7 +70,7 @@ fn a_truncated_log_starts_again() {
     let mut total = 0;
     let hole = "\0".repeat(100_000);
     let same_first_line = lines(10..11) + &lines(50..60);
-    for content in [lines(0..5), lines(10..20), lines(10..12), same_first_line, hole + &lines(70..72)] {
+    for content in [lines(0..5), lines(10..20), lines(20..22), same_first_line, hole + &lines(70..72)] {
         total += content.lines().count() as u64;
         product.write("rpz.log", content);
         assert_eq!([count(&product, "rpz.log"), count(&product, "rpz.log")], [total, total]);
@@ -125,6 +125,7 @@ fn a_log_that_cannot_be_read_is_an_error_and_the_others_still_count() {
     let packed = gzip(lines(10..500));
     let cases = [
         (&b"GET /index.html 200\n"[..], "no line of it is from Unbound"),
+        (b"hello\nthe rpz zone\n", "no line of it is from Unbound"),
         (b"\xff\xfe no line break", "no line of it is from Unbound"),
         (undated.as_bytes(), "print-time"),
         (&packed[..packed.len() - 20], "gzip"),
@@ -138,5 +139,48 @@ fn a_log_that_cannot_be_read_is_an_error_and_the_others_still_count() {
         }
     }
     assert_has(&product.fail(1, "enrich blocks missing.log"), "missing.log");
-    assert_eq!((hits(&product, "c2.example"), &status(&product, "blocks")["failures"]), (2, &9.into()));
+    assert_eq!((hits(&product, "c2.example"), &status(&product, "blocks")["failures"]), (2, &11.into()));
+}
+
+#[test]
+fn a_log_that_is_copied_again_in_place_counts_once() {
+    let product = with_hosts(&["c2.example"]);
+    let totals = [100, 80, 100, 3, 0, 110].map(|length| {
+        product.write("rpz.log", lines(0..length));
+        count(&product, "rpz.log")
+    });
+    assert_eq!(totals, [100, 100, 100, 100, 100, 110]);
+}
+
+#[test]
+fn only_a_block_that_may_be_a_wildcards_counts_for_a_name_above() {
+    let product = with_hosts(&["c2.example"]);
+    product.import(crate::common::sightings(["www.c2.example"]), "");
+    product.run(&format!("imports undo {}", product.json("imports list")[0]["id"]));
+    let (time, mut total) = (days_ago(1).timestamp().strftime("%b %e %H:%M:%S").to_string(), 0);
+    for (message, blocks) in [
+        ("config www.c2.example is NXDOMAIN", 1),
+        ("regex denied ads.c2.example is 0.0.0.0", 1),
+        ("gravity blocked c2.example is NODATA", 1),
+        ("gravity blocked ads.c2.example is 0.0.0.0", 0),
+        ("exactly denied ads.c2.example is 0.0.0.0", 0),
+        ("/etc/blocked.hosts ads.c2.example is 0.0.0.0", 0),
+        ("config c2.example is NODATA-IPv6", 0),
+    ] {
+        product.write("log", format!("{time} dnsmasq[7]: {message}\n"));
+        total += blocks;
+        assert_eq!(count(&product, "log"), total, "{message}");
+    }
+}
+
+#[test]
+fn undated_blocks_are_an_error_until_the_log_has_dated_ones() {
+    let product = with_hosts(&["c2.example"]);
+    product.write("log", "rpz: hosts.rpz: reload done\n");
+    assert_eq!(count(&product, "log"), 0);
+    let hit = "client @0x7f ::1#4 (c2.example): rpz QNAME DROP rewrite c2.example/A/IN via c2.example.rpz\n";
+    append(&product, "log", hit);
+    assert_has(&product.fail(1, "enrich blocks log"), "print-time");
+    append(&product, "log", &format!("{} {hit}", days_ago(1).timestamp().strftime("%d-%b-%Y %H:%M:%S.000")));
+    assert_eq!(count(&product, "log"), 1);
 }

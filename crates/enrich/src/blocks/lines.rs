@@ -10,20 +10,19 @@ use super::Blocked;
 use crate::names::name_and_ancestors;
 
 /// What shows that a line which is no block still comes from a resolver.
-const SIGNATURES: [&str; 10] = [
+const SIGNATURES: [&str; 9] = [
     "unbound[",
     "unbound: ",
     "named[",
     "named: ",
     "client @0x",
     "rpz: ",
-    " rpz ",
     "pdns_recursor",
     "pdns-recursor",
     "subsystem=\"",
 ];
-const PI_HOLE_VERDICTS: [&str; 5] =
-    ["gravity blocked", "exactly blacklisted", "exactly denied", "regex blacklisted", "regex denied"];
+const PI_HOLE_EXACT: [&str; 3] = ["gravity blocked", "exactly blacklisted", "exactly denied"];
+const PI_HOLE_PATTERNS: [&str; 2] = ["regex blacklisted", "regex denied"];
 /// AdGuard Home's `FilteredBlockList`.
 const ADGUARD_BLOCK_LIST: u8 = 3;
 
@@ -118,13 +117,15 @@ fn dnsmasq(text: &str) -> Option<Blocked> {
     }
     let (subject, answer) = message.split_once(" is ")?;
     let (source, name) = subject.rsplit_once(' ')?;
-    let is_block = match source {
-        "config" => true,
-        "reply" | "cached" => answer == "blocked during CNAME inspection",
-        hosts_file if hosts_file.starts_with('/') => matches!(answer, "0.0.0.0" | "::" | "127.0.0.1" | "::1"),
-        verdict => PI_HOLE_VERDICTS.contains(&verdict.trim_end_matches(" (CNAME)")),
-    };
-    is_block.then(|| query_of(name))?
+    match source.trim_end_matches(" (CNAME)") {
+        // `filter-AAAA` and `filter-A` answer so for every name.
+        "config" if !matches!(answer, "NODATA-IPv6" | "NODATA-IPv4") => query_of(name),
+        "reply" | "cached" if answer == "blocked during CNAME inspection" => query_of(name),
+        file if file.starts_with('/') && matches!(answer, "0.0.0.0" | "::" | "127.0.0.1" | "::1") => exactly(name),
+        verdict if PI_HOLE_EXACT.contains(&verdict) => exactly(name),
+        verdict if PI_HOLE_PATTERNS.contains(&verdict) => query_of(name),
+        _ => None,
+    }
 }
 
 fn adguard(line: &str) -> Option<Line<'_>> {
@@ -175,6 +176,10 @@ fn query_of(name: &str) -> Option<Blocked> {
     host.address().is_none().then_some(Blocked::Query(host))
 }
 
+fn exactly(name: &str) -> Option<Blocked> {
+    Host::parse(name).ok().filter(|host| host.address().is_none()).map(Blocked::Exact)
+}
+
 fn address_rule(address: &str, prefix_length: &str) -> Option<Blocked> {
     let address: IpAddr = address.parse().ok()?;
     (prefix_length == if address.is_ipv4() { "32" } else { "128" }).then(|| Blocked::Rule(address.into()))
@@ -194,7 +199,8 @@ mod tests {
 
     use super::*;
 
-    /// What a line counts for, a bar, and the line. `?` marks a name that was asked for, and `-` is nobody.
+    /// What a line counts for, a bar, and the line. `?` marks a name that was asked for, `=` one that was
+    /// matched exactly, and `-` is nobody.
     const CASES: &str = r#"
 c2.example | [1798169756] unbound[7:0] info: rpz: applied [our feed] c2.example. rpz-nxdomain ::1@4 C2.Example. A IN
 wild.example | ns1 unbound: [7:0] info: rpz: applied *.wild.example. rpz-local-data a.b.wild.example. A IN
@@ -221,10 +227,10 @@ wild.example | [4] a.wild.example|A: RPZ Hit; PolicyName=f; Trigger=*.wild.examp
 c2.example | msg="RPZ Hit" ts="1798169756.1" qtype="A" kind="Local Data" trigger="c2.example" type="QName"
 c2.example | {"msg": "RPZ Hit", "ts": "1798169756.1", "kind": ".", "trigger": "c2.example", "type": "QName"}
 ?c2.example | Dec 25 03:36:05 dnsmasq[7]: config C2.Example is NXDOMAIN
-?c2.example | Dec 25 03:36:05 dnsmasq[7]: 12 192.0.2.1/5300 gravity blocked c2.example is 0.0.0.0
-?c2.example | Dec 25 03:36:05 dnsmasq: exactly denied c2.example is ::
+=c2.example | Dec 25 03:36:05 dnsmasq[7]: 12 192.0.2.1/5300 gravity blocked c2.example is 0.0.0.0
+=c2.example | Dec 25 03:36:05 dnsmasq: exactly denied c2.example is ::
 ?c2.example | Dec 25 03:36:05 dnsmasq[7]: reply c2.example is blocked during CNAME inspection
-?c2.example | Dec 25 03:36:05 dnsmasq[7]: /etc/blocked.hosts c2.example is 0.0.0.0
+=c2.example | Dec 25 03:36:05 dnsmasq[7]: /etc/blocked.hosts c2.example is 0.0.0.0
 - | Dec 25 03:36:05 dnsmasq[7]: /etc/hosts printer.example is 192.0.2.9
 - | Dec 25 03:36:05 dnsmasq[7]: reply c2.example is NXDOMAIN
 - | Dec 25 03:36:05 dnsmasq[7]: config error is REFUSED
@@ -249,6 +255,7 @@ foreign | {"host":"c2.example"}"#;
                 Line::Other => "-".to_owned(),
                 Line::Block(Blocked::Rule(host), _) => host.to_string(),
                 Line::Block(Blocked::Query(host), _) => format!("?{host}"),
+                Line::Block(Blocked::Exact(host), _) => format!("={host}"),
             };
             assert_eq!(found, expected, "{line}");
         }
@@ -260,7 +267,7 @@ foreign | {"host":"c2.example"}"#;
             (_, line) in prop::sample::select(cases()), at in 0..140_usize, lost in 0..9_usize, junk in "\\PC{0,3}",
         ) {
             let mangled = [&line[..at.min(line.len())], &junk, &line[(at + lost).min(line.len())..]].concat();
-            if let Line::Block(Blocked::Rule(host) | Blocked::Query(host), _) = read(&mangled) {
+            if let Line::Block(Blocked::Rule(host) | Blocked::Query(host) | Blocked::Exact(host), _) = read(&mangled) {
                 prop_assert!(host.as_str() != "192.0.2.1" || line.contains("192.0.2.1/32"), "{mangled}");
             }
         }

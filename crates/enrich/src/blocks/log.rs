@@ -76,15 +76,14 @@ impl Log {
         let begins_alike = |mark: &Mark| mark.opening.iter().zip(&self.opening).all(|(ours, theirs)| ours == theirs);
         let mut candidates: Vec<_> = marks.iter().enumerate().filter(|(_, (mark, _))| begins_alike(mark)).collect();
         candidates.sort_by_key(|(_, (mark, is_same_path))| Reverse((*is_same_path, mark.length)));
-        for (index, (mark, is_same_path)) in candidates {
+        for (index, (mark, _)) in candidates {
             match self.seek(mark.length)? {
                 true if self.mark().tail == mark.tail => {
                     self.opening.clone_from(&mark.opening);
                     return Ok(Start::After(index));
                 }
                 true => {}
-                // A file that shrank in place was truncated, so its lines are new even if they read the same.
-                false if *is_same_path => break,
+                // Even in place: lines hold their time, so those written after a truncation begin otherwise.
                 false => {
                     self.is_at_end = true;
                     self.line.clear();

@@ -34,6 +34,8 @@ enum Blocked {
     Rule(Host),
     /// The name that was asked for, which a wildcard rule for a name above it may have matched.
     Query(Host),
+    /// The name that was asked for, matched by a rule for that very name.
+    Exact(Host),
 }
 
 /// What a stretch of a log holds.
@@ -68,7 +70,8 @@ impl Tally {
         for ((blocked, day), &count) in &self.blocks {
             match blocked {
                 Blocked::Rule(host) => add(host.clone(), *day, count),
-                Blocked::Query(name) => queries.push((name.clone(), *day, count)),
+                Blocked::Query(name) => queries.push((name.clone(), *day, count, true)),
+                Blocked::Exact(name) => queries.push((name.clone(), *day, count, false)),
             }
         }
         // One label up in each round, so that names of many labels cost no more memory than others.
@@ -77,11 +80,13 @@ impl Tally {
             names.sort_unstable();
             names.dedup();
             let listed = listed_among(&names)?;
-            for (name, day, count) in std::mem::take(&mut queries) {
+            for (name, day, count, may_climb) in std::mem::take(&mut queries) {
                 if listed.contains(&name) {
                     add(name, day, count);
-                } else if let Some(parent) = name.as_str().split_once('.').and_then(|(_, parent)| parent.parse().ok()) {
-                    queries.push((parent, day, count));
+                } else if may_climb
+                    && let Some(parent) = name.as_str().split_once('.').and_then(|(_, parent)| parent.parse().ok())
+                {
+                    queries.push((parent, day, count, true));
                 }
             }
         }
@@ -124,7 +129,7 @@ impl Log {
                 return Err(LogError::UnknownFormat);
             }
         }
-        if tally.undated > 0 && tally.blocks.is_empty() && tally.out_of_range == 0 && is_first {
+        if tally.undated > 0 && tally.blocks.is_empty() && tally.out_of_range == 0 {
             return Err(LogError::Undated);
         }
         Ok(tally)

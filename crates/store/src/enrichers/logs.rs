@@ -66,10 +66,12 @@ impl View<'_> {
         marks(&*self.0, head)
     }
 
-    /// Those of these distinct hosts that have a sighting.
+    /// Those of these distinct hosts that have a sighting which is not withdrawn.
     pub fn sighted_among(&self, hosts: &[Host]) -> Result<HashSet<Host>> {
         let mut sighted = HashSet::default();
-        self.each_history(Scope::Hosts(hosts), |host, history| sighted.extend(history.facts.first().map(|_| host)))?;
+        self.each_history(Scope::Hosts(hosts), |host, history| {
+            sighted.extend(history.standing().next().map(|_| host))
+        })?;
         Ok(sighted)
     }
 }
