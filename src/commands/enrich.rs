@@ -53,7 +53,7 @@ pub enum Command {
     Dns {
         #[command(flatten)]
         options: dns::Options,
-        /// Ask only about hosts that are new or whose answer is due again
+        /// Ask only about hosts that are new, got no answer, or whose answer is due again
         #[arg(long)]
         due: bool,
         /// Stop after this many hosts
@@ -97,7 +97,9 @@ impl Command {
             Self::Dns { options, due, limit } => {
                 let mut asker = dns::Asker::new(options.over(settings.enrich.dns.clone()))?;
                 let dns::Summary { answered, changed, unanswered } = run()?.recorded(Enricher::Dns, |run| {
-                    if !due {
+                    if due {
+                        asker.retry_failed(run)?;
+                    } else {
                         asker.make_all_due(run)?;
                     }
                     asker.ask(run, limit.unwrap_or(u64::MAX))
@@ -107,7 +109,10 @@ impl Command {
             Self::PassiveDns { paths, options, limit } if paths.is_empty() => {
                 let mut asker = passive_dns::Asker::new(options.over(settings.enrich.passive_dns.clone()))?;
                 let passive_dns::Summary { answered, changed, limited, is_quota_spent } =
-                    run()?.recorded(Enricher::PassiveDns, |run| asker.ask(run, limit.unwrap_or(u64::MAX)))?;
+                    run()?.recorded(Enricher::PassiveDns, |run| {
+                        asker.retry_failed(run)?;
+                        asker.ask(run, limit.unwrap_or(u64::MAX))
+                    })?;
                 let (answered, rest) =
                     (counted(answered, "host"), if is_quota_spent { "; today's quota is spent" } else { "" });
                 say!("{answered} answered, {changed} changed, {limited} with too many records to count{rest}")

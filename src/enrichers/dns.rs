@@ -8,7 +8,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use hostintel_enrich::dns::{Limits, Resolver, Sinkholes};
+use hostintel_enrich::dns::{Limits, Resolver, Silences, Sinkholes};
 use hostintel_model::DAY_SECONDS;
 use hostintel_store::{Enricher, LookupQueue, Turn};
 use serde::Deserialize;
@@ -119,10 +119,15 @@ impl Asker {
         Ok(self.queue.make_all_due(&mut run.store)?)
     }
 
+    pub fn retry_failed(&self, run: &mut Run) -> Result<()> {
+        Ok(self.queue.make_failed_due(&mut run.store)?)
+    }
+
     /// Asks until no host is due, or about `most` of them.
     pub fn ask(&mut self, run: &mut Run, most: u64) -> Result<Summary> {
         let sinkholes = read_sinkholes(&self.sinkhole_files, &run.store_path)?;
         let (mut summary, mut last_silence, mut is_down) = (Summary::default(), None, false);
+        let silences = Silences::default();
         while !is_down && summary.answered + summary.unanswered < most {
             let left = u32::try_from(most - summary.answered - summary.unanswered).unwrap_or(u32::MAX);
             let lookups = self.queue.claim(&mut run.store, self.claim.min(left))?;
@@ -130,22 +135,24 @@ impl Asker {
                 break;
             }
             let names: Vec<_> = lookups.iter().map(|lookup| &lookup.host).collect();
-            let turns = self.resolver.resolve_all(&names, &sinkholes).into_iter().map(|outcome| match outcome {
-                Some(Ok(answer)) => {
-                    summary.answered += 1;
-                    Turn::Answered(answer)
-                }
-                Some(Err(silence)) => {
-                    summary.unanswered += 1;
-                    last_silence = Some(silence);
-                    Turn::Failed
-                }
-                None => {
-                    is_down = true;
-                    Turn::NotAsked
-                }
-            });
+            let turns =
+                self.resolver.resolve_all(&names, &sinkholes, &silences).into_iter().map(|outcome| match outcome {
+                    Some(Ok(answer)) => {
+                        summary.answered += 1;
+                        Turn::Answered(answer)
+                    }
+                    Some(Err(silence)) => {
+                        summary.unanswered += 1;
+                        last_silence = Some(silence);
+                        Turn::Failed
+                    }
+                    None => {
+                        is_down = true;
+                        Turn::NotAsked
+                    }
+                });
             let turns: Vec<_> = lookups.into_iter().zip(turns).collect();
+            is_down |= silences.is_resolver_down();
             let counts = self.queue.settle(&mut run.store, &turns, |host, answer, known| answer.update(host, known))?;
             summary.changed += counts.changed;
             run.changed += counts.changed;

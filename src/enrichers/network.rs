@@ -9,7 +9,7 @@ use std::str::FromStr;
 use std::time::UNIX_EPOCH;
 
 use anyhow::{Context, Result, bail, ensure};
-use hostintel_enrich::network::{Atlas, Database, Existing, Infrastructure, Table, forget_addresses};
+use hostintel_enrich::network::{Atlas, Database, Existing, Infrastructure, Table, follows_address};
 use hostintel_feeds::{read_ranges, unpack_seekable};
 use hostintel_model::InfraType;
 use hostintel_store::{ContextCounts, View};
@@ -162,14 +162,15 @@ impl Follower {
 
 fn describe(run: &mut Run, edition: &Edition, atlas: &mut Atlas) -> Result<ContextCounts> {
     let counts = run.store.describe_hosts(&edition.id, &mut storing(run.meter.as_ref()), |host, stored, is_new| {
-        if std::mem::take(&mut stored.has_moved) {
-            forget_addresses(&mut stored.context);
+        stored.forget_outdated(follows_address);
+        if is_new && stored.is_classified {
+            stored.context.infra_type.take_if(|kind| atlas.infrastructure.has_file_of(*kind));
         }
-        anyhow::Ok(atlas.describe(
-            host,
-            &mut stored.context,
-            if is_new { Existing::Replace } else { Existing::Keep },
-        )?)
+        let before = stored.context.infra_type;
+        atlas.describe(host, &mut stored.context, if is_new { Existing::Replace } else { Existing::Keep })?;
+        let after = stored.context.infra_type;
+        stored.is_classified = after.is_some() && (stored.is_classified || after != before);
+        anyhow::Ok(())
     })?;
     run.changed += counts.changed;
     Ok(counts)

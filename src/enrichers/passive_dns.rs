@@ -76,6 +76,7 @@ pub fn import(run: &mut Run, inputs: &[Input]) -> Result<ContextCounts> {
         let mut found = 0;
         let read = input.each_document(&meter, |_, content| {
             found += records.read(&mut BufReader::new(content))?;
+            records.end_document(Layout::Standard);
             Ok(())
         });
         read.with_context(|| input.name())?;
@@ -86,7 +87,7 @@ pub fn import(run: &mut Run, inputs: &[Input]) -> Result<ContextCounts> {
         spool.push(&update(host, hits))?;
     }
     let origin = inputs.iter().map(Input::name).next().unwrap_or_default();
-    Ok(run.store.import_context(spool, &origin, &mut storing(Some(&meter)))?)
+    Ok(run.store.import_passive_dns(spool, &origin, &mut storing(Some(&meter)))?)
 }
 
 fn update(host: Host, hits: u64) -> ContextUpdate {
@@ -136,6 +137,10 @@ impl Asker {
             },
             claim: (per_minute / 6).clamp(1, MAX_CLAIM),
         })
+    }
+
+    pub fn retry_failed(&self, run: &mut Run) -> Result<()> {
+        Ok(self.queue.make_failed_due(&mut run.store)?)
     }
 
     /// Asks until no host is due, the day's quota is spent, or `most` hosts have had their turn.

@@ -115,9 +115,23 @@ fn a_resolver_that_answers_nothing_ends_the_run() {
     assert_has(&product.fail(1, &command(&server, "--concurrency 1")), "Refused");
     assert_eq!((server.asked().len(), footprint(&product)), (50, before));
     let status = status(&product, "dns");
-    assert_eq!((&status["backlog"], &status["failures"]), (&json!(150), &json!(1)));
+    assert_eq!((&status["backlog"], &status["failures"]), (&json!(200), &json!(1)));
     assert_has(&product.fail(2, "enrich dns"), "--resolver");
     assert_has(&product.fail(2, "enrich dns --resolver dns.example"), "IP address");
+}
+
+#[test]
+fn silences_add_up_over_a_whole_run() {
+    let labels: Vec<String> = (0..60).map(|n| format!("h{n}")).collect();
+    let server = NameServer::start(&labels.iter().map(|label| format!("{label} refused *\n")).collect::<String>());
+    let product = with_names(&["first"]);
+    let older = |label| sighting(&format!("{label}.example"), json!({"seenAt": days_ago(50).to_string()}));
+    product.import(labels.iter().map(older).collect::<String>(), "");
+    // At this rate, fewer than 50 hosts are claimed at a time.
+    product.fail(1, &format!("enrich dns --resolver {} --rate 16 --concurrency 1", server.address));
+    assert_eq!((&*dns(&product, "first"), server.asked().len()), ("nxdomain", 51));
+    server.hold("");
+    assert_has(&product.run(&command(&server, "--due")), "60 hosts answered");
 }
 
 #[test]

@@ -157,3 +157,35 @@ fn a_bad_file_is_named_and_changes_nothing() {
     assert_has(&product.fail(1, "enrich network store.db"), "the store itself");
     assert_eq!((footprint(&product), &*network(&product, "192.0.2.1")), (before, "64500 EXAMPLE-NET NL"));
 }
+
+#[test]
+fn a_move_clears_each_field_that_does_not_come_with_it() {
+    let hosts = ["a.example", "b.example", "c.example"];
+    let product = with_hosts(&hosts);
+    hosts.iter().for_each(|host| import_context(&product, json!({"host": host, "resolvedIps": ["192.0.2.7"]})));
+    product.write("table.tsv", TABLE);
+    product.write("tunnels", "192.0.2.0/24\n");
+    product.run("enrich network table.tsv tunnel=tunnels");
+    import_context(&product, json!({"host": "a.example", "resolvedIps": ["2001:db8::1"], "country": "BE"}));
+    import_context(&product, json!({"host": "b.example", "resolvedIps": ["203.0.113.1"]}));
+    import_context(&product, json!({"host": "c.example", "infraType": "dynamic_dns"}));
+    import_context(&product, json!({"host": "c.example", "resolvedIps": ["203.0.113.1"], "asn": 64510}));
+    product.run("enrich network table.tsv tunnel=tunnels");
+    assert_eq!(hosts.map(|host| network(&product, host)), ["64501 EXAMPLE-SIX BE", "", "64510 dynamic_dns"]);
+}
+
+#[test]
+fn updated_files_take_back_what_they_gave_and_leave_what_was_imported() {
+    let hosts = ["192.0.2.1", "2001:db8::1", "203.0.113.1"];
+    let product = with_hosts(&hosts);
+    import_context(&product, json!({"host": "203.0.113.1", "asn": 64510, "country": "BE", "infraType": "cdn"}));
+    product.write("table.tsv", TABLE);
+    product.write("edges", "192.0.2.0/24\n2001:db8::/32\n");
+    product.run("enrich network table.tsv cdn=edges");
+    product.run("enrich network table.tsv");
+    assert_eq!(network(&product, "2001:db8::1"), "64501 EXAMPLE-SIX DE cdn");
+    product.write("table.tsv", TABLE.replace("64500\tNL\tEXAMPLE-NET", "0\tNone\tNot routed"));
+    product.write("edges", "198.51.100.0/24\n");
+    product.run("enrich network table.tsv cdn=edges");
+    assert_eq!(hosts.map(|host| network(&product, host)), ["", "64501 EXAMPLE-SIX DE", "64510 BE cdn"]);
+}

@@ -60,6 +60,37 @@ fn a_file_gives_each_host_the_sum_of_its_own_distinct_records() {
 }
 
 #[test]
+fn each_file_has_its_own_layout_and_none_lowers_an_address() {
+    let product = with_hosts(&["c2.example"]);
+    import_context(&product, json!({"host": "192.0.2.7", "passiveDnsHits": 9000}));
+    import_context(&product, json!({"host": "c2.example", "passiveDnsHits": 9000}));
+    let alias = record("alias.example", "CNAME", "c2.example", 1000);
+    product.write("standard", record("c2.example", "A", "192.0.2.7", 5) + &alias);
+    let swapped = [
+        record("192.0.2.7", "A", "c2.example", 4),
+        record("192.0.2.8", "A", "z.example", 1),
+        record("ns.example", "NS", "z.example", 20),
+    ];
+    product.write("swapped", swapped.concat());
+    product.run("enrich passive-dns standard swapped");
+    let hosts = ["c2.example", "alias.example", "z.example", "ns.example", "192.0.2.7", "192.0.2.8"];
+    assert_eq!(hosts.map(|host| hits(&product, host)), [5, 1000, 21, 0, 9000, 1]);
+}
+
+#[test]
+fn a_host_that_failed_stays_in_the_backlog_and_the_next_command_asks_again() {
+    let (product, dnsdb, command) = asking("dnsdb", &["c2.example"]);
+    for _ in 0..2 {
+        dnsdb.will_reply("500 Internal Server Error", "");
+        assert_has(&product.fail(1, &command), "500");
+        assert_eq!(status(&product, "passive-dns")["backlog"], 1);
+    }
+    dnsdb.will_reply("200 OK", &summary(7, "succeeded"));
+    product.run(&command);
+    assert_eq!((hits(&product, "c2.example"), &status(&product, "passive-dns")["backlog"]), (7, &json!(0)));
+}
+
+#[test]
 fn circl_is_paged_read_swapped_and_told_not_to_resolve() {
     let (product, circl, command) = asking("circl", &["c2.example", "192.0.2.1", "alias.example", "none.example"]);
     let own = record("192.0.2.1", "A", "c2.example", 10);

@@ -133,7 +133,8 @@ CREATE TABLE contexts (
     infra_type       INTEGER,
     passive_dns_hits INTEGER NOT NULL,
     blocks           TEXT NOT NULL, -- 'day:count day:count', with days counted from 1970
-    has_moved        INTEGER NOT NULL, -- whether the network fields describe addresses that it no longer has
+    outdated         INTEGER NOT NULL, -- a bit for each network field that describes addresses it no longer has
+    is_classified    INTEGER NOT NULL, -- whether infra_type is from the network enricher, and not imported
     PRIMARY KEY (host, batch_id)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX contexts_by_batch ON contexts (batch_id);
@@ -181,9 +182,11 @@ CREATE TABLE lookups (
     seen_at  INTEGER NOT NULL, -- its newest sighting
     asked_at INTEGER,          -- its last answer
     due_at   INTEGER,          -- 0 if never answered, 1 if wanted again now, NULL while we may not ask
+    failed   INTEGER NOT NULL, -- whether it waits after a turn that brought no answer
     PRIMARY KEY (enricher, host)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX lookups_by_turn ON lookups (enricher, due_at, seen_at DESC);
+CREATE INDEX failed_lookups ON lookups (enricher, failed, due_at) WHERE failed = 1;
 
 CREATE TABLE reviews (
     host     TEXT PRIMARY KEY,

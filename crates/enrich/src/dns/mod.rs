@@ -49,6 +49,16 @@ pub struct Answer {
     has_seen_name_servers: bool,
 }
 
+/// The hosts in a row that got no answer, over all the batches of one run.
+#[derive(Default)]
+pub struct Silences(Cell<u32>);
+
+impl Silences {
+    pub fn is_resolver_down(&self) -> bool {
+        self.0.get() >= MAX_SILENCES
+    }
+}
+
 /// It blocks, so it must not be used on an async runtime's threads.
 pub struct Resolver {
     client: Client,
@@ -64,13 +74,18 @@ impl Resolver {
     }
 
     /// One outcome for each name, in order. `None` is a name that was not asked about, as the resolver seemed down.
-    pub fn resolve_all(&self, names: &[&Host], sinkholes: &Sinkholes) -> Vec<Option<Result<Answer, Silence>>> {
-        let (silences, mut outcomes) = (&Cell::new(0), vec![None; names.len()]);
+    pub fn resolve_all(
+        &self,
+        names: &[&Host],
+        sinkholes: &Sinkholes,
+        silences: &Silences,
+    ) -> Vec<Option<Result<Answer, Silence>>> {
+        let mut outcomes = vec![None; names.len()];
         let work = stream::iter(names.iter().zip(&mut outcomes));
         self.runtime.block_on(work.for_each_concurrent(self.concurrency, |(name, outcome)| async move {
-            if silences.get() < MAX_SILENCES {
+            if !silences.is_resolver_down() {
                 let answer = self.resolve(name, sinkholes).await;
-                silences.set(if answer.is_ok() { 0 } else { silences.get() + 1 });
+                silences.0.set(if answer.is_ok() { 0 } else { silences.0.get() + 1 });
                 *outcome = Some(answer);
             }
         }));

@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 use std::net::IpAddr;
 use std::num::NonZeroU32;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use hostintel_model::{Host, InfraType};
 use ipnet::IpNet;
 use serde::Deserialize;
@@ -24,6 +24,8 @@ pub struct Infrastructure {
     domains: HashMap<Box<str>, Option<InfraType>>,
     ranges: Prefixes<InfraType>,
     systems: HashMap<NonZeroU32, InfraType>,
+    /// The kinds that a file was added for.
+    added: HashSet<InfraType>,
 }
 
 #[derive(Deserialize)]
@@ -46,7 +48,7 @@ impl Default for Infrastructure {
             domains.extend(operators.domains.into_iter().map(|domain| (domain, Some(kind))));
             systems.extend(operators.systems.into_values().flatten().map(|number| (number, kind)));
         }
-        Self { domains, ranges: Prefixes::default(), systems }
+        Self { domains, ranges: Prefixes::default(), systems, added: HashSet::default() }
     }
 }
 
@@ -58,6 +60,7 @@ impl Infrastructure {
 
     /// A cloud lists its CDN's ranges a second time as its own, so `cdn` wins over an earlier kind.
     pub fn add_range(&mut self, network: IpNet, kind: InfraType) {
+        self.added.insert(kind);
         let known = self.ranges.entry(network).or_insert(kind);
         if kind == InfraType::Cdn {
             *known = kind;
@@ -66,6 +69,7 @@ impl Infrastructure {
 
     /// Adds the operator's own list: a domain, an `AS64500`, an address or a CIDR on each line.
     pub fn add_list(&mut self, text: &str, kind: InfraType) -> Result<(), NetworkError> {
+        self.added.insert(kind);
         for (line, entry) in entries(text) {
             if let Some(number) = entry.to_ascii_uppercase().strip_prefix("AS").and_then(|digits| digits.parse().ok()) {
                 self.systems.insert(number, kind);
@@ -78,6 +82,11 @@ impl Infrastructure {
             }
         }
         Ok(())
+    }
+
+    /// Whether a file says what is of this kind, so that absence from it means something.
+    pub fn has_file_of(&self, kind: InfraType) -> bool {
+        self.added.contains(&kind)
     }
 
     pub(super) fn classify(

@@ -72,6 +72,12 @@ impl Atlas {
             }
         }
         let may_replace = existing == Existing::Replace;
+        let is_in_table = |address: &IpAddr| self.tables.iter().any(|table| table.place(*address).is_some());
+        let is_unrouted = placement.system.is_none() && !described.is_empty() && described.iter().all(is_in_table);
+        if may_replace && is_unrouted && context.asn.take().is_some() {
+            (context.as_org, context.country) = (None, None);
+            context.infra_type.take_if(|kind| follows_address(*kind));
+        }
         if let Some(System { number, name }) = placement.system
             && (may_replace || context.asn.is_none())
         {
@@ -116,13 +122,7 @@ fn country(code: &str) -> Option<Country> {
     code.parse().ok().filter(|country: &Country| !["ZZ", "XX", "EU", "AP"].contains(&country.as_str()))
 }
 
-/// Clears what described addresses that the host no longer has.
-pub fn forget_addresses(context: &mut Context) {
-    (context.asn, context.as_org, context.country) = (None, None, None);
-    context.infra_type.take_if(|kind| follows_address(*kind));
-}
-
-/// The other kinds are told by the name, wherever it points.
-fn follows_address(kind: InfraType) -> bool {
+/// The other kinds are as a rule told by the name, wherever it points.
+pub fn follows_address(kind: InfraType) -> bool {
     matches!(kind, InfraType::Cdn | InfraType::Cloud | InfraType::Hosting | InfraType::Isp)
 }

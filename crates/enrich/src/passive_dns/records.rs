@@ -35,7 +35,9 @@ pub enum Layout {
 /// Distinct records. One that comes again, as on overlapping pages, keeps its highest count.
 #[derive(Default)]
 pub struct Records {
-    /// By the host, a digest of the record, and the layout in which the record is that host's, if that is in doubt.
+    /// By the host and a digest of the record.
+    settled: HashMap<(Host, [u8; 16]), u64>,
+    /// Those of the present document, also by the layout in which the record is that host's, if that is in doubt.
     counts: HashMap<(Host, [u8; 16], Option<Layout>), u64>,
     /// Address records show the layout. These are those that showed it swapped, less those that showed it standard.
     swapped_lead: i64,
@@ -52,17 +54,26 @@ impl Records {
         Ok(records)
     }
 
-    /// Each host's sum over its own records. An address's are those that point to it. `assumed` is the layout to
-    /// take if no record shows it.
-    pub fn totals(self, assumed: Layout) -> HashMap<Host, u64> {
-        let layout = match self.swapped_lead {
+    /// Settles the layout of what was read since the last call. `assumed` is the one to take if no record shows it.
+    pub fn end_document(&mut self, assumed: Layout) {
+        let layout = match std::mem::take(&mut self.swapped_lead) {
             0 => assumed,
             1.. => Layout::Swapped,
             _ => Layout::Standard,
         };
+        for ((host, identity, needs), count) in std::mem::take(&mut self.counts) {
+            if needs.is_none_or(|needed| needed == layout) {
+                let known = self.settled.entry((host, identity)).or_default();
+                *known = count.max(*known);
+            }
+        }
+    }
+
+    /// Ends the document, and gives each host's sum over its own records. An address's are those that point to it.
+    pub fn totals(mut self, assumed: Layout) -> HashMap<Host, u64> {
+        self.end_document(assumed);
         let mut totals = HashMap::<Host, u64>::default();
-        for ((host, ..), count) in self.counts.into_iter().filter(|((.., needs), _)| needs.is_none_or(|l| l == layout))
-        {
+        for ((host, _), count) in self.settled {
             let total = totals.entry(host).or_default();
             *total = total.saturating_add(count).min(i64::MAX.unsigned_abs());
         }
@@ -75,11 +86,13 @@ impl Records {
         let kind = record_type(&record["rrtype"]).ok_or(INCOMPLETE)?;
         let data = record["rdata"].as_array().map_or(std::slice::from_ref(&record["rdata"]), Vec::as_slice);
         let data = data.iter().map(|datum| Some(datum.as_str()?.trim_end_matches('.')));
-        let mut data: Vec<&str> = data.collect::<Option<_>>().ok_or(INCOMPLETE)?;
-        data.sort_unstable();
+        let data: Vec<&str> = data.collect::<Option<_>>().ok_or(INCOMPLETE)?;
+        // In an order that neither layout changes, so that a record which two providers give counts once.
+        let mut ends = [&data[..], &[name]].concat();
+        ends.sort_unstable();
         let count = if record["count"].is_null() { 1 } else { count(record)? };
         // Providers count spellings that differ in case apart, so case is part of a record's identity.
-        let digest = Sha256::digest([name, &kind, &data.join("\0")].join("\0"));
+        let digest = Sha256::digest([&*kind, &ends.join("\0")].join("\0"));
         let identity = std::array::from_fn(|place| digest[place]);
         let is_address = matches!(&*kind, "A" | "AAAA");
         if is_address {

@@ -12,7 +12,7 @@ use crate::batch::{self, Batch, STEP_RECORDS};
 use crate::db::{Database, Row, Transaction, values};
 use crate::{Change, Error, Progress, Result, Scope, Store, View};
 
-const WIDTH: usize = 11;
+const WIDTH: usize = 12;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct ContextCounts {
@@ -25,17 +25,43 @@ pub struct ContextCounts {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct StoredContext {
     pub context: Context,
-    /// Its network fields describe addresses that it no longer has.
-    pub has_moved: bool,
+    /// The network fields that describe addresses which it no longer has.
+    outdated: u8,
+    /// Its `infra_type` is from the network enricher, and not imported.
+    pub is_classified: bool,
 }
 
 impl StoredContext {
+    const ASN: u8 = 1;
+    const AS_ORG: u8 = 2;
+    const COUNTRY: u8 = 4;
+    const INFRA_TYPE: u8 = 8;
+    const NETWORK: u8 = Self::ASN | Self::AS_ORG | Self::COUNTRY | Self::INFRA_TYPE;
+
     pub fn apply(&mut self, update: ContextUpdate, today: Day) {
-        let brings_network = update.asn != Patch::Keep || update.country != Patch::Keep;
+        let bit = |field, is_kept| if is_kept { 0 } else { field };
+        let brought = bit(Self::ASN, update.asn == Patch::Keep)
+            | bit(Self::AS_ORG, update.as_org == Patch::Keep)
+            | bit(Self::COUNTRY, update.country == Patch::Keep)
+            | bit(Self::INFRA_TYPE, update.infra_type == Patch::Keep);
+        self.is_classified &= update.infra_type == Patch::Keep;
         let had = (update.resolved_ips != Patch::Keep).then(|| self.context.resolved_ips.clone());
         self.context = std::mem::take(&mut self.context).updated(update, today);
         let moved = had.is_some_and(|had| !had.is_empty() && had != self.context.resolved_ips);
-        self.has_moved = (self.has_moved || moved) && !brings_network;
+        self.outdated = if moved { Self::NETWORK } else { self.outdated } & !brought;
+    }
+
+    /// Clears what described addresses that the host no longer has. An imported `infra_type` goes only if it is of a
+    /// kind that `follows_address`.
+    pub fn forget_outdated(&mut self, follows_address: impl Fn(InfraType) -> bool) {
+        let (outdated, context) = (std::mem::take(&mut self.outdated), &mut self.context);
+        let is_outdated = |field| outdated & field != 0;
+        context.asn.take_if(|_| is_outdated(Self::ASN));
+        context.as_org.take_if(|_| is_outdated(Self::AS_ORG));
+        context.country.take_if(|_| is_outdated(Self::COUNTRY));
+        context
+            .infra_type
+            .take_if(|kind| is_outdated(Self::INFRA_TYPE) && (self.is_classified || follows_address(*kind)));
     }
 }
 
@@ -56,10 +82,32 @@ impl Store {
         origin: &str,
         progress: &mut dyn FnMut(Progress),
     ) -> Result<ContextCounts> {
-        self.revise_context(spool, progress, self.plain_merge(), |tx, counts| match counts.changed {
+        self.revise_context(spool, progress, self.plain_merge(), |tx, counts| self.audit_context(tx, origin, counts))
+    }
+
+    /// As [`Self::import_context`], but an address's count only rises. Records about a few names show only some of
+    /// those that point to their addresses.
+    pub fn import_passive_dns(
+        &mut self,
+        spool: ContextSpool,
+        origin: &str,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<ContextCounts> {
+        let mut plain_merge = self.plain_merge();
+        let merge = |stored: &mut StoredContext, mut update: ContextUpdate| {
+            if let (Some(_), Patch::Set(hits)) = (update.host.address(), &mut update.passive_dns_hits) {
+                *hits = stored.context.passive_dns_hits.max(*hits);
+            }
+            plain_merge(stored, update)
+        };
+        self.revise_context(spool, progress, merge, |tx, counts| self.audit_context(tx, origin, counts))
+    }
+
+    fn audit_context(&self, tx: &Transaction, origin: &str, counts: ContextCounts) -> Result<()> {
+        match counts.changed {
             0 => Ok(()),
             changed => self.audit(tx, "enrich import", origin, &format!("{changed} hosts changed")),
-        })
+        }
     }
 
     pub(crate) fn plain_merge(&self) -> impl FnMut(&mut StoredContext, ContextUpdate) -> Result<()> {
@@ -145,7 +193,7 @@ fn write(tx: &Transaction, batch: i64, revisions: &[Revision]) -> Result<()> {
     let lists: Vec<(String, String)> = revisions.iter().map(lists).collect();
     let mut rows = Vec::with_capacity(revisions.len() * WIDTH);
     for (Revision { host, replaces, after, .. }, (addresses, blocks)) in revisions.iter().zip(&lists) {
-        let StoredContext { context: after, has_moved } = after;
+        let StoredContext { context: after, outdated, is_classified } = after;
         if let Some(current) = *replaces {
             tx.execute("DELETE FROM contexts WHERE host = ?1 AND batch_id < ?2", &values![host, current])?;
         }
@@ -160,7 +208,8 @@ fn write(tx: &Transaction, batch: i64, revisions: &[Revision]) -> Result<()> {
             after.infra_type.map(InfraType::code),
             after.passive_dns_hits,
             blocks,
-            *has_moved,
+            *outdated,
+            *is_classified,
         ];
         rows.extend(row);
     }
@@ -178,7 +227,7 @@ fn each_context(db: &dyn Database, scope: Scope, visit: &mut dyn FnMut(Host, i64
     const CHANGED: &str = "SELECT host FROM contexts WHERE batch_id IN (
         SELECT object_id FROM changes WHERE serial > ?1 AND kind = 'context')";
     const SELECT: &str = "SELECT host, batch_id, dns_status, resolved_ips, asn, as_org, country, infra_type,
-        passive_dns_hits, blocks, has_moved FROM contexts WHERE {hosts} ORDER BY host, batch_id";
+        passive_dns_hits, blocks, outdated, is_classified FROM contexts WHERE {hosts} ORDER BY host, batch_id";
     let ignored = batch::ignored(db)?;
     let mut latest: Option<(Host, i64, StoredContext)> = None;
     scope.query(db, SELECT, CHANGED, &mut |row| {
@@ -215,5 +264,5 @@ fn read(row: &dyn Row) -> Result<StoredContext> {
         passive_dns_hits: row.get(8)?,
         blocks: list(row.get(9)?, block)?,
     };
-    Ok(StoredContext { context, has_moved: row.get(10)? })
+    Ok(StoredContext { context, outdated: row.get(10)?, is_classified: row.get(11)? })
 }

@@ -10,7 +10,7 @@ use hostintel_model::{
 
 use super::{Bookmark, Enricher};
 use crate::batch::{PAUSE, STEP_RECORDS};
-use crate::db::values;
+use crate::db::{Transaction, values};
 use crate::{Change, ContextCounts, Fact, FeedId, Position, Result, Scope, Store, StoredContext, View};
 
 const CLAIM_SECONDS: i64 = 10 * 60;
@@ -67,15 +67,15 @@ impl LookupQueue {
         let sql = "UPDATE lookups SET due_at = CASE WHEN asked_at IS NULL THEN 0 ELSE 1 END WHERE enricher = ?1
             AND host IN (SELECT host FROM lookups WHERE enricher = ?1 AND due_at > 1 LIMIT ?2)";
         self.catch_up(store)?;
-        loop {
-            let tx = store.write()?;
-            let moved = tx.execute(sql, &values![self.enricher.as_str(), STEP_RECORDS as u64])?;
-            tx.commit()?;
-            if moved < STEP_RECORDS {
-                return Ok(());
-            }
-            std::thread::sleep(PAUSE);
-        }
+        in_steps(store, |tx| tx.execute(sql, &values![self.enricher.as_str(), STEP_RECORDS as u64]))
+    }
+
+    /// Ends the wait of the hosts that failed. They come last, so that a few which always fail hold up no others.
+    pub fn make_failed_due(&self, store: &mut Store) -> Result<()> {
+        let sql = "UPDATE lookups SET due_at = ?3 WHERE enricher = ?1
+            AND host IN (SELECT host FROM lookups WHERE enricher = ?1 AND failed = 1 AND due_at > ?3 LIMIT ?2)";
+        let now = store.now();
+        in_steps(store, |tx| tx.execute(sql, &values![self.enricher.as_str(), STEP_RECORDS as u64, now]))
     }
 
     /// Up to `most` hosts whose turn it is: those never answered, then those sighted again, then the longest due.
@@ -117,7 +117,7 @@ impl LookupQueue {
         turns: &[(Lookup, Turn<T>)],
         update: impl Fn(Host, &T, &Context) -> ContextUpdate,
     ) -> Result<ContextCounts> {
-        const NEXT_TURN: &str = "UPDATE lookups SET due_at = ?3, asked_at = coalesce(?4, asked_at)
+        const NEXT_TURN: &str = "UPDATE lookups SET due_at = ?3, asked_at = coalesce(?4, asked_at), failed = ?5
             WHERE enricher = ?1 AND host = ?2 AND due_at IS NOT NULL";
         let (now, mut spool, mut answers) = (store.now(), store.context_spool(), HashMap::default());
         for (Lookup { host, .. }, turn) in turns {
@@ -135,7 +135,8 @@ impl LookupQueue {
         store.revise_context(spool, &mut |_| {}, merge, |tx, _| {
             turns.iter().try_for_each(|(lookup, turn)| {
                 let asked = matches!(turn, Turn::Answered(_)).then_some(now);
-                let row = values![self.enricher.as_str(), &lookup.host, self.next_turn(lookup, turn, now), asked];
+                let (next, failed) = (self.next_turn(lookup, turn, now), matches!(turn, Turn::Failed));
+                let row = values![self.enricher.as_str(), &lookup.host, next, asked, failed];
                 tx.execute(NEXT_TURN, &row).map(drop)
             })
         })
@@ -187,7 +188,7 @@ impl LookupQueue {
     }
 
     fn enqueue(&self, store: &Store, standings: &[Standing]) -> Result<()> {
-        const UPSERT: &str = "INSERT INTO lookups VALUES (?1, ?2, ?3, NULL, CASE WHEN ?4 = 1 THEN 0 END)
+        const UPSERT: &str = "INSERT INTO lookups VALUES (?1, ?2, ?3, NULL, CASE WHEN ?4 = 1 THEN 0 END, 0)
             ON CONFLICT (enricher, host) DO UPDATE SET seen_at = ?3, due_at = CASE
                 WHEN ?4 = 0 THEN NULL
                 WHEN lookups.due_at IS NOT NULL AND lookups.seen_at >= ?3 THEN lookups.due_at
@@ -242,6 +243,19 @@ impl LookupQueue {
     }
 }
 
+/// Repeats an update until it changes less than a whole step of rows.
+fn in_steps(store: &Store, update: impl Fn(&Transaction) -> Result<usize>) -> Result<()> {
+    loop {
+        let tx = store.write()?;
+        let changed = update(&tx)?;
+        tx.commit()?;
+        if changed < STEP_RECORDS {
+            return Ok(());
+        }
+        std::thread::sleep(PAUSE);
+    }
+}
+
 fn is_guard_change(change: &Change) -> bool {
     matches!(change, Change::GuardList(_))
 }
@@ -254,13 +268,15 @@ impl Enricher {
 }
 
 impl View<'_> {
-    /// The hosts whose turn it is, and those imported since the last run. `None` before the first.
+    /// The hosts whose turn it is or whose last one failed, and those imported since the last run. `None` before
+    /// the first.
     pub fn lookup_backlog(&self, enricher: Enricher, now: Time) -> Result<Option<u64>> {
         const NEW: &str = "SELECT DISTINCT host FROM import_hosts
             WHERE import_id IN (SELECT object_id FROM changes WHERE serial > ?2 AND kind = 'import')
             AND NOT EXISTS (SELECT 1 FROM lookups WHERE enricher = ?1 AND lookups.host = import_hosts.host)";
         let Some(Bookmark { position, .. }) = Bookmark::read(&*self.0, enricher)? else { return Ok(None) };
-        let due = "SELECT count(*) FROM lookups WHERE enricher = ?1 AND due_at <= ?2";
+        let due = "SELECT (SELECT count(*) FROM lookups WHERE enricher = ?1 AND due_at <= ?2)
+            + (SELECT count(*) FROM lookups WHERE enricher = ?1 AND failed = 1 AND due_at > ?2)";
         let mut backlog: u64 = self.0.scalar(due, &values![enricher.as_str(), now])?;
         self.0.query(NEW, &values![enricher.as_str(), position.serial], &mut |row| {
             backlog += u64::from(enricher.can_ask_about(&row.get(0)?));
