@@ -84,6 +84,10 @@ fn candidate(line: Line, delimiter: u8, expected: Option<Format>) -> Option<Cand
     let commented = line.text.trim_start_matches(' ').strip_prefix('#');
     let mut row = Row::default();
     row.split(commented.unwrap_or(line.text), delimiter).ok()?;
+    // Most comments are prose, and looking names up is the costly part.
+    if commented.is_some() && row.width() < 2 {
+        return None;
+    }
     let names: Vec<&str> = row.cells().collect();
     let layout = layout(&names, expected)?;
     let known_columns = names.iter().filter(|name| layout.knows(name)).count();
