@@ -109,7 +109,11 @@ impl Snapshot {
 
     /// The selection must be this snapshot's own, here and below.
     pub fn hosts<'a>(&'a self, selection: &Selection) -> impl Iterator<Item = &'a Host> {
-        self.records(selection).map(|host| &host.name)
+        // Records and names lie all over memory. In loops this tight the processor fetches many at once, where the
+        // caller's loop would wait for each in turn.
+        let names: Vec<&Host> = self.records(selection).map(|host| &host.name).collect();
+        std::hint::black_box(names.iter().fold(0, |sum, name| sum ^ name.as_str().bytes().next_back().unwrap_or(0)));
+        names.into_iter()
     }
 
     /// `today` ends the days of the block count.
