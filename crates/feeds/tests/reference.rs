@@ -41,6 +41,7 @@ fn each_kind_of_guard_list_gives_its_rules() {
         (format!("\u{feff}\"rank\";\"domain\"\n;\n{}", ranked.replace(',', ";")), exactly),
         ("origin,rank\nhttps://a.example,1000\nhttps://example.workers.dev,1000\n".to_owned(), "exact a.example; 1 []"),
         ("a.example, b.example\n".to_owned(), "exact a.example, exact b.example; 0 []"),
+        ("n/a,a.example\n2.0,b.example\n3E0,c.example\n".to_owned(), "exact b.example, exact c.example; 0 [1]"),
         ("GlobalRank,TldRank,Domain,TLD\n1,1,a.example,example\n".to_owned(), "exact a.example; 0 []"),
         (
             "# ours\n[2001:db8::1]\nA[.]example # mail\n*.b.example\nexample.duckdns.org\ntwo words\n".to_owned(),

@@ -75,7 +75,7 @@ impl GuardList {
         let cells = |line: &'_ str| -> Vec<String> {
             line.split(DELIMITERS).map(|cell| cell.trim().trim_matches('"').to_owned()).collect()
         };
-        let is_rank = |cell: &String| !cell.is_empty() && cell.bytes().all(|byte| byte.is_ascii_digit());
+        let is_rank = |cell: &String| cell.parse::<f64>().is_ok();
         let lines = || (1..).zip(text.lines()).filter(|(_, line)| !is_comment(line.trim_matches(DELIMITERS)));
         // A ranking is `1,name`, perhaps under a title, or has a column for the rank.
         let shows_ranking = |cells: Vec<String>| {
@@ -83,7 +83,8 @@ impl GuardList {
                 || cells.iter().any(|cell| cell.eq_ignore_ascii_case("rank"))
         };
         self.is_popularity |= lines().take(5).any(|(_, line)| shows_ranking(cells(line)));
-        for (place, (number, line)) in lines().enumerate() {
+        let has_heading = lines().next().is_some_and(|(_, line)| !line.contains(['.', ':']));
+        for (number, line) in lines().skip(usize::from(has_heading)) {
             let mut values = cells(line.split(" #").next().unwrap_or(line));
             values.retain(|cell| !cell.is_empty() && !is_rank(cell));
             // Later cells describe the first, unless the line is nothing but entries.
@@ -92,8 +93,7 @@ impl GuardList {
             {
                 values.truncate(1);
             }
-            let is_heading = |value: &&String| place == 0 && !value.contains(['.', ':']);
-            values.iter().filter(|value| !is_heading(value)).for_each(|value| self.add(number, value, false));
+            values.iter().for_each(|value| self.add(number, value, false));
         }
     }
 

@@ -18,6 +18,19 @@ pub struct OpenQuote;
 impl Row {
     /// Reads the first row of `source`, and returns its length without the line end.
     pub fn split(&mut self, source: &str, delimiter: u8) -> Result<usize, OpenQuote> {
+        let length = self.split_once(source, delimiter)?;
+        // A spreadsheet takes the quotes after `, ` for text, and splits at the commas between them. Joining its
+        // cells gives back the row that it read.
+        if self.untrimmed_cells().skip(1).take(3).filter(|cell| cell.starts_with(" \"")).count() >= 2 {
+            let original = self.untrimmed_cells().collect::<Vec<_>>().join(",");
+            if self.split_once(&original, b',').is_err() {
+                return self.split_once(source, delimiter);
+            }
+        }
+        Ok(length)
+    }
+
+    fn split_once(&mut self, source: &str, delimiter: u8) -> Result<usize, OpenQuote> {
         self.text.clear();
         self.ends.clear();
         let mut rest = source;
@@ -45,8 +58,12 @@ impl Row {
     }
 
     pub fn cells(&self) -> impl Iterator<Item = &str> {
+        self.untrimmed_cells().map(crate::values::trim)
+    }
+
+    fn untrimmed_cells(&self) -> impl Iterator<Item = &str> {
         let starts = std::iter::once(&0).chain(&self.ends);
-        starts.zip(&self.ends).map(|(&start, &end)| crate::values::trim(&self.text[start..end]))
+        starts.zip(&self.ends).map(|(&start, &end)| &self.text[start..end])
     }
 
     pub fn filled_cells(&self) -> impl Iterator<Item = &str> {

@@ -204,6 +204,17 @@ fn a_feed_may_gain_or_lose_a_column() {
     }
 }
 
+#[test]
+fn a_threatfox_export_reads_the_same_after_a_spreadsheet_has_split_it() {
+    let header = r##""# ""first_seen_utc""",ioc_value,threat_type,malware_alias,fk_malware"##;
+    let row = r#"2026-12-01 10:00:00," ""192.0.2.9:8080"""," ""botnet_cc"""," ""A","B"""," ""win.vidar""""#;
+    let expected = "threatfox: 1 accepted, 0 skipped, 0 rejected
+                    192.0.2.9 2026-12-01T10:00 threatFeed c2 family=win.vidar port=8080";
+    for delimiter in [",", ";"] {
+        check(format!("{header}\n{row}\n").replace(',', delimiter), &options(), expected);
+    }
+}
+
 /// Field case R7.
 #[test]
 fn a_feed_may_change_its_header() {
