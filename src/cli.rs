@@ -10,7 +10,7 @@ use clap::{Parser, Subcommand};
 use hostintel_model::Locator;
 
 use crate::commands::{
-    add, audit, demo, enrich, explain, families, feeds, guard, import, imports, keys, review, scan, serve, sync,
+    add, audit, config, demo, enrich, explain, families, feeds, guard, import, imports, keys, review, scan, serve, sync,
 };
 use crate::settings::Settings;
 
@@ -50,6 +50,8 @@ enum Command {
     #[command(subcommand)]
     Imports(imports::Command),
     Audit(audit::Args),
+    #[command(subcommand)]
+    Config(config::Command),
     Sync(sync::Args),
     Scan(scan::Args),
 }
@@ -83,6 +85,7 @@ impl Cli {
             Command::Feeds(command) => command.run(&settings),
             Command::Imports(command) => command.run(&settings),
             Command::Audit(args) => args.run(&settings),
+            Command::Config(command) => command.run(&settings),
             Command::Sync(args) => args.run(),
             Command::Scan(args) => args.run(&settings),
         }

@@ -6,6 +6,7 @@ mod enrichers;
 mod follow;
 mod ingest;
 mod inputs;
+mod location;
 mod output;
 mod progress;
 mod pulls;

@@ -4,13 +4,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use etcetera::BaseStrategy;
+use anyhow::{Context, Result, anyhow};
 use hostintel_model::{Clock, Time};
-use hostintel_store::Store;
 use serde::Deserialize;
 
 use crate::enrichers::EnrichSettings;
+use crate::location::is_url;
 
 pub const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
 
@@ -69,22 +68,4 @@ impl Settings {
         let clock = Arc::new(|| Time::saturating(jiff::Timestamp::now().as_second()));
         Ok(Self { db: db.or(file.db), serve: file.serve, enrich: file.enrich, clock })
     }
-
-    pub fn store_path(&self) -> Result<PathBuf> {
-        let Some(path) = &self.db else {
-            let folders = etcetera::choose_base_strategy().context("no data directory is known; give --db")?;
-            return Ok(folders.data_dir().join("hostintel").join("store.db"));
-        };
-        ensure!(!is_url(path), "this release keeps its store in SQLite only; give --db a file's path, not a URL");
-        Ok(path.clone())
-    }
-
-    pub fn open_store(&self) -> Result<Store> {
-        let (path, actor) = (self.store_path()?, whoami::username().unwrap_or_else(|_| "unknown".to_owned()));
-        Store::open(&path, &actor, self.clock.clone()).with_context(|| format!("cannot open {}", path.display()))
-    }
-}
-
-fn is_url(location: &Path) -> bool {
-    location.to_string_lossy().contains("://")
 }

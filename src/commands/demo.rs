@@ -47,7 +47,7 @@ impl Args {
             note!("\nServing on http://{address} until Ctrl-C. In another terminal:\n");
             targets.iter().try_for_each(|target| say!("{}", curl_line(address, &key, target)))?;
             note!("\nOr try every route in a browser, with that key, at http://{address}/docs");
-            note!("Other commands change this store with --db {}", settings.store_path()?.display());
+            note!("Other commands change this store with --db {}", settings.store_name()?);
             Ok(())
         })
     }

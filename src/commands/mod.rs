@@ -1,5 +1,6 @@
 pub mod add;
 pub mod audit;
+pub mod config;
 pub mod demo;
 pub mod enrich;
 pub mod explain;
