@@ -28,11 +28,12 @@ pub struct ServeSettings {
     pub listen: Option<String>,
     /// The most that finished pages may take, in MiB.
     pub cache_mb: u32,
+    pub console: bool,
 }
 
 impl Default for ServeSettings {
     fn default() -> Self {
-        Self { listen: None, cache_mb: 64 }
+        Self { listen: None, cache_mb: 64, console: true }
     }
 }
 

@@ -46,7 +46,12 @@ impl Args {
         serve::serve(&settings, listener, |address| {
             note!("\nServing on http://{address} until Ctrl-C. In another terminal:\n");
             targets.iter().try_for_each(|target| say!("{}", curl_line(address, &key, target)))?;
-            note!("\nOr try every route in a browser, with that key, at http://{address}/docs");
+            note!("");
+            if settings.serve.console {
+                // A browser never sends the fragment, and the page moves it into the tab's storage.
+                note!("Or open the console at http://{address}/#key={}", key.reveal());
+            }
+            note!("Try every route in a browser, with that key, at http://{address}/docs");
             note!("Other commands change this store with --db {}", settings.store_name()?);
             Ok(())
         })

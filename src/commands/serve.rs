@@ -46,7 +46,8 @@ pub fn serve(
     listener: TcpListener,
     when_ready: impl FnOnce(SocketAddr) -> Result<()>,
 ) -> Result<()> {
-    let api = Arc::new(Api::new(settings.clock.clone(), u64::from(settings.serve.cache_mb) << 20));
+    let api = Api::new(settings.clock.clone(), u64::from(settings.serve.cache_mb) << 20);
+    let api = Arc::new(api.with_console(settings.serve.console));
     let (report_failure, failure) = oneshot::channel();
     let (follower_settings, follower_api) = (settings.clone(), api.clone());
     std::thread::Builder::new().name("follower".to_owned()).spawn(move || {

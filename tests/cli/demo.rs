@@ -43,3 +43,17 @@ fn with_files_the_curl_line_uses_a_period_that_holds_their_rows() {
     product.write("held", seen("github.com", "2024-01-01"));
     assert_has(&product.fail(1, "demo held --listen 127.0.0.1:0"), "no host that can be published");
 }
+
+#[test]
+fn the_consoles_address_carries_the_key_in_its_fragment_unless_the_console_is_off() {
+    let mut product = Product::new();
+    answers(&mut product, "");
+    let log = product.log();
+    let key = log.split_once(&format!("http://{}/#key=", product.address)).unwrap().1.lines().next().unwrap();
+    assert_eq!(product.get_with_key("/v1/key", key).json["name"], "demo");
+
+    product.write("off.toml", "serve.console = false");
+    answers(&mut product, "--config off.toml");
+    assert!(!product.log().contains("#key="));
+    assert_eq!(product.get("/").status, 404);
+}

@@ -1,7 +1,7 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use hostintel_index::Snapshot;
-use hostintel_model::{Group, KeyHash, Time};
+use hostintel_model::{Grant, KeyHash, Time};
 use hyper::HeaderMap;
 use hyper::header::{AUTHORIZATION, HeaderName};
 
@@ -10,16 +10,14 @@ use crate::error::ApiError;
 pub(crate) const X_API_KEY: HeaderName = HeaderName::from_static("x-api-key");
 
 /// `takes_basic` is for the routes that appliances fetch, many of which can send nothing but HTTP Basic.
-pub(crate) fn authorise(
+pub(crate) fn authenticate<'a>(
     headers: &HeaderMap,
-    snapshot: &Snapshot,
-    group: Group,
+    snapshot: &'a Snapshot,
     now: Time,
     takes_basic: bool,
-) -> Result<(), ApiError> {
+) -> Result<&'a Grant, ApiError> {
     let key = presented_key(headers, takes_basic).ok_or(ApiError::MissingKey { takes_basic })?;
-    let grant = snapshot.grant(&key).filter(|grant| !grant.is_expired(now)).ok_or(ApiError::BadKey { takes_basic })?;
-    if grant.groups.contains(group) { Ok(()) } else { Err(ApiError::Forbidden(group)) }
+    snapshot.grant(&key).filter(|grant| !grant.is_expired(now)).ok_or(ApiError::BadKey { takes_basic })
 }
 
 fn presented_key(headers: &HeaderMap, takes_basic: bool) -> Option<KeyHash> {

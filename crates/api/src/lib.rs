@@ -38,6 +38,7 @@ pub struct Api {
     served: ArcSwapOption<Served>,
     clock: Clock,
     cache_bytes: u64,
+    has_console: bool,
     request_ids: RequestIds,
     workers: Workers,
     /// When the snapshot was last known to be the store's newest state, in seconds since 1970.
@@ -59,9 +60,15 @@ impl Api {
             current_at: AtomicU32::new(clock().unix()),
             clock,
             cache_bytes,
+            has_console: true,
             request_ids: RequestIds::new(),
             workers: Workers::new(),
         }
+    }
+
+    /// Without the console, its paths are unknown.
+    pub fn with_console(self, has_console: bool) -> Self {
+        Self { has_console, ..self }
     }
 
     /// Answers from this snapshot from now on. Requests in flight finish with the one that they began with.

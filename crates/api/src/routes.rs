@@ -15,7 +15,8 @@ use hyper::{HeaderMap, Request, Response};
 
 use crate::call::{Answer, Call};
 use crate::error::ApiError;
-use crate::handlers::{changes, docs, export, history, matching, rows, stats, status};
+use crate::handlers::files::{CONSOLE, DOCS, File};
+use crate::handlers::{changes, docs, export, history, key, matching, rows, stats, status};
 use crate::params::Params;
 use crate::{Api, Body, auth};
 
@@ -33,7 +34,9 @@ pub(crate) enum Route<'a> {
     Health,
     Ready,
     Document,
-    File(&'static docs::File),
+    Docs(&'static File),
+    Console(&'static File),
+    Key,
     Data(Group, DataRoute<'a>),
 }
 
@@ -57,16 +60,20 @@ impl DataRoute<'_> {
 
 impl<'a> Route<'a> {
     fn of(path: &'a str) -> Option<Self> {
+        if path == "/" {
+            return CONSOLE.page().map(Self::Console);
+        } else if let Some(name) = path.strip_prefix("/console/") {
+            return CONSOLE.asset(name).map(Self::Console);
+        }
         let mut segments = path.strip_prefix('/')?.split('/');
         let (group, route) = match [(); 5].map(|()| segments.next()) {
             segments if segments.contains(&Some("")) => return None,
             [Some("healthz"), None, ..] => return Some(Self::Health),
             [Some("readyz"), None, ..] => return Some(Self::Ready),
             [Some("openapi.json"), None, ..] => return Some(Self::Document),
-            [Some("docs"), None, ..] => return Some(Self::File(&docs::PAGE)),
-            [Some("docs"), Some(name), None, ..] => {
-                return docs::PAGE_FILES.iter().find(|file| file.name == name).map(Self::File);
-            }
+            [Some("docs"), None, ..] => return DOCS.page().map(Self::Docs),
+            [Some("docs"), Some(name), None, ..] => return DOCS.asset(name).map(Self::Docs),
+            [Some("v1"), Some("key"), None, ..] => return Some(Self::Key),
             [Some("v1"), Some("export"), Some(group), None, _] => (group, DataRoute::Export),
             [Some("v1"), Some("changes"), Some(group), None, _] => (group, DataRoute::Changes),
             [Some("v1"), Some("match"), Some(group), None, _] => (group, DataRoute::Match),
@@ -97,22 +104,29 @@ impl Api {
     }
 
     async fn route(&self, request: &Parts, upload: &mut impl Upload, headers: &mut HeaderMap) -> Answer {
-        let route = Route::of(request.uri.path()).ok_or(ApiError::NoSuchPath)?;
+        let is_on = |route: &Route| self.has_console || !matches!(route, Route::Console(_));
+        let route = Route::of(request.uri.path()).filter(is_on).ok_or(ApiError::NoSuchPath)?;
         if request.method != route.method() {
             return Err(ApiError::Method(route.method()));
         }
         let (now, served) = ((self.clock)(), self.served.load_full().ok_or(ApiError::Loading));
+        let params = Params::new(request.uri.query().unwrap_or_default());
         let (group, route) = match route {
             Route::Health => return Ok(status::health().into()),
             Route::Ready => return Ok(status::readiness(&served?.snapshot, self.current_at(), now).into()),
             Route::Document => return Box::pin(docs::document(&request.headers)).await,
-            Route::File(file) => return Box::pin(docs::file(self, file, &request.headers)).await,
+            Route::Docs(file) => return Box::pin(DOCS.send(file, self, &request.headers, headers)).await,
+            Route::Console(file) => return Box::pin(CONSOLE.send(file, self, &request.headers, headers)).await,
+            Route::Key => {
+                return key::key(auth::authenticate(&request.headers, &served?.snapshot, now, false)?, &params);
+            }
             Route::Data(group, route) => (group, route),
         };
         let served = served?;
-        auth::authorise(&request.headers, &served.snapshot, group, now, route.takes_basic())?;
+        if !auth::authenticate(&request.headers, &served.snapshot, now, route.takes_basic())?.groups.contains(group) {
+            return Err(ApiError::Forbidden(group));
+        }
         headers.insert(X_DATA_VERSION, served.version.clone());
-        let params = Params::new(request.uri.query().unwrap_or_default());
         let call = Call { api: self, served, request, params, headers, group, today: now.day() };
         // The rarer handlers are boxed, so that a lookup does not pay to move their state around.
         match route {

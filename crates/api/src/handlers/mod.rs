@@ -1,7 +1,9 @@
 pub mod changes;
 pub mod docs;
 pub mod export;
+pub mod files;
 pub mod history;
+pub mod key;
 pub mod matching;
 pub mod rows;
 pub mod stats;

@@ -3,7 +3,7 @@
 use hostintel_export::Format;
 use hostintel_model::Group;
 use hyper::StatusCode;
-use hyper::header::{CONTENT_ENCODING, CONTENT_SECURITY_POLICY, ETAG, HeaderName};
+use hyper::header::{CONTENT_ENCODING, CONTENT_SECURITY_POLICY, ETAG, HeaderName, REFERRER_POLICY};
 use serde_json::{Value, json};
 
 use super::examples::{Examples, HOST, MATCH_INPUTS, is_json};
@@ -11,8 +11,8 @@ use super::parameters::{cursor, export, filters, group, host, matching, page_fil
 use super::responses::{failures_with, response};
 use super::shapes::{Shape, named, text};
 use crate::error::ApiError;
-use crate::handlers::docs::{PAGE, PAGE_FILES};
 use crate::handlers::export::X_TOTAL_ROWS;
+use crate::handlers::files::DOCS;
 use crate::handlers::matching::{MAX_BODY_BYTES, MAX_INPUTS};
 use crate::params::X_IGNORED_PARAMETERS;
 use crate::reply::JSON;
@@ -55,7 +55,13 @@ pub fn tags() -> Value {
 }
 
 pub fn all() -> Vec<Operation> {
-    Group::ALL.into_iter().flat_map(of_group).chain(for_consumers()).chain(of_the_service()).collect()
+    Group::ALL
+        .into_iter()
+        .flat_map(of_group)
+        .chain(for_consumers())
+        .chain([of_the_key()])
+        .chain(of_the_service())
+        .collect()
 }
 
 fn of_group(group: Group) -> [Operation; 2] {
@@ -145,7 +151,20 @@ fn for_consumers() -> [Operation; 5] {
     ]
 }
 
-fn of_the_service() -> [Operation; 5] {
+fn of_the_key() -> Operation {
+    Operation {
+        route: Route::Key,
+        path: "/v1/key".to_owned(),
+        id: "key".to_owned(),
+        tag: CONSUMERS,
+        summary: "Describe your own key",
+        description: "It takes a key of any group. Any parameter is a 400.".to_owned(),
+        parameters: Vec::new(),
+        success: Success::Json("Key", Some("")),
+    }
+}
+
+fn of_the_service() -> impl Iterator<Item = Operation> {
     let operation = |route, path: &str, id: &str, summary, about: &str, success| Operation {
         route,
         path: path.to_owned(),
@@ -157,23 +176,39 @@ fn of_the_service() -> [Operation; 5] {
         success,
     };
     let (alive, ready) = (Success::Json("Health", Some("")), Success::Json("Readiness", Some("")));
-    let (document, page) = (Success::Json("Document", None), Success::Files(vec![PAGE.media_type]));
-    let (file, files) = (&PAGE_FILES[0], Success::Files(PAGE_FILES.iter().map(|file| file.media_type).collect()));
-    [
+    let document = Success::Json("Document", None);
+    let page = DOCS.page().map(|page| {
+        let success = Success::Files(vec![page.media_type]);
+        operation(
+            Route::Docs(page),
+            "/docs",
+            "docs",
+            "A page to try the API",
+            "It keeps a key only in memory.",
+            success,
+        )
+    });
+    let files = DOCS.assets().next().map(|file| {
+        let success = Success::Files(DOCS.assets().map(|file| file.media_type).collect());
+        operation(Route::Docs(file), "/docs/{file}", "docs_file", "A file of that page", "Each is built in.", success)
+    });
+    let others = [
         operation(Route::Health, "/healthz", "health", "Whether the process runs", "For a liveness probe.", alive),
         operation(Route::Ready, "/readyz", "readiness", "Whether data is loaded", "For a readiness probe.", ready),
         operation(Route::Document, "/openapi.json", "openapi", "This document", "Made from the code.", document),
-        operation(Route::File(&PAGE), "/docs", "docs", "A page to try the API", "It keeps a key only in memory.", page),
-        operation(Route::File(file), "/docs/{file}", "docs_file", "A file of that page", "Each is built in.", files),
-    ]
+    ];
+    others.into_iter().chain(page).chain(files)
 }
 
 impl Operation {
     pub async fn describe(&self, examples: &Examples) -> Result<Value, ApiError> {
         let mut responses =
             json!({ "200": response("OK", &self.headers()).with("content", self.content(examples).await?) });
-        if matches!(self.success, Success::Export) {
-            responses["304"] = response("The copy that you hold is current.", &[X_DATA_VERSION, ETAG]);
+        let unchanged = "The copy that you hold is current.";
+        match self.success {
+            Success::Export => responses["304"] = response(unchanged, &[X_DATA_VERSION, ETAG]),
+            Success::Files(_) => responses["304"] = response(unchanged, &[ETAG]),
+            Success::Json(..) => {}
         }
         for (status, failure) in failures_with(&self.failures()) {
             responses[status.as_str()] = failure;
@@ -195,7 +230,7 @@ impl Operation {
     fn security(&self) -> Value {
         let schemes: &[&str] = match self.route {
             Route::Data(_, route) if route.takes_basic() => &["bearer", "apiKey", "basic"],
-            Route::Data(..) => &["bearer", "apiKey"],
+            Route::Data(..) | Route::Key => &["bearer", "apiKey"],
             _ => &[],
         };
         schemes.iter().map(|&scheme| json!({ scheme: [] })).collect()
@@ -204,9 +239,11 @@ impl Operation {
     /// Those of a 200.
     fn headers(&self) -> Vec<HeaderName> {
         match self.route {
-            Route::Health | Route::Ready => Vec::new(),
+            Route::Health | Route::Ready | Route::Key => Vec::new(),
             Route::Document => vec![CONTENT_ENCODING],
-            Route::File(_) => vec![CONTENT_SECURITY_POLICY, CONTENT_ENCODING],
+            Route::Docs(_) | Route::Console(_) => {
+                vec![ETAG, CONTENT_SECURITY_POLICY, REFERRER_POLICY, CONTENT_ENCODING]
+            }
             Route::Data(_, DataRoute::List | DataRoute::Lookup(_) | DataRoute::History(_)) => {
                 vec![X_DATA_VERSION, X_IGNORED_PARAMETERS, CONTENT_ENCODING]
             }
@@ -219,16 +256,17 @@ impl Operation {
 
     fn failures(&self) -> Vec<StatusCode> {
         let is_data = matches!(self.route, Route::Data(..));
+        let needs_key = is_data || matches!(self.route, Route::Key);
         let statuses = [
             // Even a route with no parameters refuses what is not valid HTTP.
             (StatusCode::BAD_REQUEST, true),
-            (StatusCode::UNAUTHORIZED, is_data),
+            (StatusCode::UNAUTHORIZED, needs_key),
             (StatusCode::FORBIDDEN, is_data),
             (StatusCode::NOT_FOUND, self.path.contains('{')),
             (StatusCode::METHOD_NOT_ALLOWED, true),
             (StatusCode::GONE, matches!(self.route, Route::Data(_, DataRoute::Changes))),
             (StatusCode::INTERNAL_SERVER_ERROR, true),
-            (StatusCode::SERVICE_UNAVAILABLE, is_data || matches!(self.route, Route::Ready)),
+            (StatusCode::SERVICE_UNAVAILABLE, needs_key || matches!(self.route, Route::Ready)),
         ];
         statuses.into_iter().filter_map(|(status, applies)| applies.then_some(status)).collect()
     }

@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 use super::examples::HOST;
 use super::shapes::{self, Shape, boolean, date, list, text, timestamp, words};
 use crate::filters::{FILTERS, MAX_VALUES};
-use crate::handlers::docs::PAGE_FILES;
 use crate::handlers::export::{IP_TRIGGERS, WILDCARD, ZONE};
+use crate::handlers::files::DOCS;
 use crate::handlers::matching::{ALL_TIME, PARENTS};
 use crate::params::{DEFAULT_LIMIT, END_AT, START_AT, WINDOW_DAYS};
 
@@ -40,7 +40,7 @@ pub fn host() -> Vec<Value> {
 }
 
 pub fn page_file() -> Vec<Value> {
-    vec![segment("file", words(PAGE_FILES.iter().map(|file| file.name)), "The file's name.", PAGE_FILES[0].name)]
+    vec![segment("file", words(DOCS.assets().map(|file| file.name)), "The file's name.", "start.js")]
 }
 
 pub fn window() -> Vec<Value> {

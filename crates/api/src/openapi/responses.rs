@@ -3,7 +3,8 @@
 use hostintel_model::Group;
 use hyper::StatusCode;
 use hyper::header::{
-    ALLOW, CONTENT_ENCODING, CONTENT_SECURITY_POLICY, ETAG, HeaderName, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE,
+    ALLOW, CONTENT_ENCODING, CONTENT_SECURITY_POLICY, ETAG, HeaderName, HeaderValue, REFERRER_POLICY, RETRY_AFTER,
+    WWW_AUTHENTICATE,
 };
 use serde_json::{Value, json};
 
@@ -88,6 +89,7 @@ pub fn headers() -> Value {
         (ALLOW, text(), "The one method that the route takes."),
         (RETRY_AFTER, count(), "Seconds to wait."),
         (CONTENT_SECURITY_POLICY, text(), "Confines the page to this origin."),
+        (REFERRER_POLICY, text(), "Keeps the page's address from other sites."),
     ];
     let sometimes = [
         (X_IGNORED_PARAMETERS, text(), "Parameters that had no effect: percent-encoded names, joined by commas."),

@@ -42,6 +42,11 @@ pub fn all() -> Value {
         "Sighting": sighting(),
         "Stats": stats(),
         "StixBundle": stix_bundle(),
+        "Key": object([
+            ("name", text()),
+            ("groups", list(words(Group::ALL))),
+            ("expiresAt?", timestamp().about("Absent if it never expires.")),
+        ]),
         "Health": object([("status", words(["ok"]))]),
         "Readiness": object([
             ("status", words(["ready"])),

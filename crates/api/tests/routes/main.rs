@@ -1,6 +1,7 @@
 //! The routes on a small snapshot, with a clock that the test moves.
 #![allow(clippy::unwrap_used)]
 
+mod console;
 mod consumers;
 mod exports;
 mod openapi;
