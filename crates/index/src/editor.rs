@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use hostintel_model::{
-    Catalogue, Context, Evidence, Family, Grant, Group, Groups, Guard, Host, KeyHash, Label, LogEntry, Port, Review,
-    Sighting, SourceKind,
+    Catalogue, Context, Evidence, Family, Grant, Group, Groups, Guard, Host, KeyHash, Label, LogEntry, Port, Repeated,
+    Review, Sighting, SourceKind,
 };
 
 use crate::activity::{Activity, Point, Traits, groups_that_see};
@@ -94,7 +94,7 @@ impl<'a> Editor<'a> {
     }
 
     /// Replaces all of a host's sightings, and forgets its eras.
-    pub fn set_sightings<'s>(&mut self, host: Host, sightings: impl IntoIterator<Item = Evidence<'s>>) {
+    pub fn set_sightings<'s>(&mut self, host: Host, sightings: impl IntoIterator<Item: Into<Repeated<'s>>>) {
         let (activity, id) = (self.activity(sightings), self.id_of(host));
         let host = self.next.hosts.get_mut(id);
         if host.activity != activity {
@@ -107,7 +107,7 @@ impl<'a> Editor<'a> {
 
     /// Gives the sightings that a host had just before the write with serial `until`, if that write did more than add
     /// some. Eras go in after the host's sightings, newest first.
-    pub fn add_era<'s>(&mut self, host: Host, until: u64, sightings: impl IntoIterator<Item = Evidence<'s>>) {
+    pub fn add_era<'s>(&mut self, host: Host, until: u64, sightings: impl IntoIterator<Item: Into<Repeated<'s>>>) {
         let (activity, id) = (self.activity(sightings), self.id_of(host));
         let host = self.next.hosts.get_mut(id);
         let following = host.eras.as_ref().and_then(|eras| eras.last()).map_or(&host.activity, |era| &era.activity);
@@ -117,19 +117,23 @@ impl<'a> Editor<'a> {
         }
     }
 
-    fn activity<'s>(&mut self, sightings: impl IntoIterator<Item = Evidence<'s>>) -> Activity {
+    fn activity<'s>(&mut self, sightings: impl IntoIterator<Item: Into<Repeated<'s>>>) -> Activity {
         self.points.clear();
-        sightings.into_iter().filter(|seen| seen.audience != Groups::NONE).for_each(|seen| self.add_points(seen));
+        sightings
+            .into_iter()
+            .map(Into::into)
+            .filter(|seen| seen.first.audience != Groups::NONE)
+            .for_each(|seen| self.add_points(seen));
         Activity::new(&mut self.points, &self.next.families, &mut self.words)
     }
 
-    fn add_points(&mut self, Evidence { sighting, audience, since }: Evidence) {
+    fn add_points(&mut self, Repeated { first: Evidence { sighting, audience, since }, later }: Repeated) {
         let Sighting { time, source, feed_type, ref label, port, sha256 } = *sighting;
         let families = match self.labels.get(label) {
             Some(families) => families,
             None => self.labels.entry(label.clone()).or_insert(resolve(&mut self.next, label)),
         };
-        self.points.extend(families.iter().map(|&(family, is_stealer)| {
+        self.points.extend(families.iter().flat_map(|&(family, is_stealer)| {
             let traits = Traits {
                 port: port.map_or(0, Port::get),
                 family,
@@ -139,7 +143,8 @@ impl<'a> Editor<'a> {
                 is_sandbox_history: source == SourceKind::MalwareSample && audience.contains(Group::Infostealer),
                 is_tagged: matches!(label, Label::Tags(_)),
             };
-            Point { traits, sha256, time: time.unix(), serial: short(since) }
+            let times = [time].into_iter().chain(later.iter().copied());
+            times.map(move |time| Point { traits, sha256, time: time.unix(), serial: short(since) })
         }));
     }
 

@@ -24,7 +24,7 @@ pub use guard::{BuiltInGroup, Guard, Hold, Rule, RuleChange, RuleError, built_in
 pub use host::{Host, HostError, HostType, name_and_ancestors, normalise_labels};
 pub use key::{ApiKey, Grant, KeyHash};
 pub use locator::{Locator, LocatorError};
-pub use log::{CURSOR_DAYS, Evidence, LogEntry, Replaced};
+pub use log::{CURSOR_DAYS, Evidence, LogEntry, Repeated, Replaced};
 pub use review::{Decision, Review, ReviewStatus};
 pub use sighting::{
     Confidence, FeedName, FeedPolicy, FeedType, Marks, Port, Report, Sha256, Sighting, SourceKind, ValueError,

@@ -17,6 +17,19 @@ pub struct Evidence<'a> {
     pub since: u64,
 }
 
+/// A sighting, and those that the same write brought which differ from it only by a later time.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Repeated<'a> {
+    pub first: Evidence<'a>,
+    pub later: &'a [Time],
+}
+
+impl<'a> From<Evidence<'a>> for Repeated<'a> {
+    fn from(first: Evidence<'a>) -> Self {
+        Self { first, later: &[] }
+    }
+}
+
 /// One write of the store.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct LogEntry {

@@ -89,6 +89,19 @@ pub struct FeedPolicy {
     pub hide_compromised: bool,
 }
 
+impl Sighting {
+    /// The same at another time.
+    pub fn at(&self, time: Time) -> Self {
+        Self { time, ..self.clone() }
+    }
+
+    pub fn differs_only_in_time(&self, other: &Self) -> bool {
+        let Self { time: _, source, feed_type, label, port, sha256 } = self;
+        (source, feed_type, port, sha256, label)
+            == (&other.source, &other.feed_type, &other.port, &other.sha256, &other.label)
+    }
+}
+
 impl Marks {
     /// The marks of a sighting that one file states twice: the more visible of each.
     pub fn merge(self, other: Self) -> Self {

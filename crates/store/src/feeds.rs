@@ -156,7 +156,7 @@ impl View<'_> {
 
     /// The earliest sighting of those same imports, of the ones from this origin.
     pub fn earliest_undone_sighting(&self, feed: FeedId, after_serial: u64, origin: &str) -> Result<Option<Time>> {
-        let sql = "SELECT min(seen_at) FROM imports CROSS JOIN import_hosts CROSS JOIN events
+        let sql = "SELECT min(oldest) FROM imports CROSS JOIN import_hosts CROSS JOIN events
             WHERE imports.feed_id = ?1 AND undone_serial > ?2 AND origin = ?3 AND import_hosts.import_id = imports.id
             AND events.host = import_hosts.host AND events.feed_id = ?1 AND events.import_id = imports.id";
         self.0.scalar(sql, &values![feed, after_serial, origin])

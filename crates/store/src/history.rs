@@ -4,7 +4,7 @@
 use hostintel_model::{Host, Marks, Sighting, Time};
 
 use crate::db::Database;
-use crate::events::{StoredEvent, each_host};
+use crate::events::{Event, Run, each_host};
 use crate::{FeedId, ImportId, Result, Scope, View, batch};
 
 /// A sighting as the store now has it.
@@ -47,29 +47,29 @@ impl History {
     }
 }
 
-/// One feed's events for one host, in key order, and the imports among them that count.
+/// One feed's events for one host, in their order, and the imports among them that count.
 #[derive(Clone, Copy)]
 pub(crate) struct FeedEvents<'a, F> {
     pub feed: FeedId,
-    pub events: &'a [StoredEvent],
+    pub events: &'a [Run],
     counts: F,
 }
 
 impl<'a, F: Fn(ImportId) -> bool + Copy> FeedEvents<'a, F> {
-    pub fn each(events: &'a [StoredEvent], counts: F) -> impl Iterator<Item = Self> {
+    pub fn each(events: &'a [Run], counts: F) -> impl Iterator<Item = Self> {
         events.chunk_by(|a, b| a.feed == b.feed).map(move |events| Self { feed: events[0].feed, events, counts })
     }
 
     /// Those that stand, oldest first.
-    pub fn withdrawals(self) -> impl Iterator<Item = &'a StoredEvent> {
-        let (withdrawals, sightings) = self.events.split_at(self.events.partition_point(StoredEvent::is_withdrawal));
+    pub fn withdrawals(self) -> impl Iterator<Item = &'a Run> {
+        let (withdrawals, sightings) = self.events.split_at(self.events.partition_point(Run::is_withdrawal));
         let imports = sightings.iter().map(|stored| stored.import).filter(|&import| (self.counts)(import));
         let last_listed = if withdrawals.is_empty() { None } else { imports.max() };
         withdrawals.iter().filter(move |stored| (self.counts)(stored.import) && Some(stored.import) > last_listed)
     }
 
-    /// Each sighting, with the import that first brought it and its last event.
-    pub fn sightings(self) -> impl Iterator<Item = (&'a Sighting, ImportId, &'a StoredEvent)> {
+    /// Each sighting, with the import that first brought it and the run of its last event.
+    pub fn sightings(self) -> impl Iterator<Item = (&'a Sighting, ImportId, &'a Run)> {
         self.events.chunk_by(|a, b| a.event.sighting == b.event.sighting).filter_map(move |same| {
             let mut counted = same.iter().filter(|stored| (self.counts)(stored.import));
             let first = counted.next()?;
@@ -87,6 +87,7 @@ impl View<'_> {
     pub fn history(&self, host: &Host) -> Result<History> {
         let mut found = History::default();
         self.each_history(Scope::Hosts(std::slice::from_ref(host)), |_, history| found.clone_from(history))?;
+        found.facts.sort_by(|a, b| (a.feed, &a.sighting).cmp(&(b.feed, &b.sighting)));
         Ok(found)
     }
 }
@@ -101,18 +102,21 @@ pub(crate) fn each_history(
     each_host(db, scope, only_feed, &mut |host, events| {
         history.facts.clear();
         history.withdrawals.clear();
-        for of_feed in FeedEvents::each(events, |import| !ignored.contains(&import)) {
+        for of_feed in FeedEvents::each(&events.runs, |import| !ignored.contains(&import)) {
             let feed = of_feed.feed;
-            let withdrawal =
-                |stored: &StoredEvent| Withdrawal { feed, import: stored.import, retracted: stored.event.edited };
+            let withdrawal = |stored: &Run| Withdrawal { feed, import: stored.import, retracted: stored.event.edited };
             history.withdrawals.extend(of_feed.withdrawals().map(withdrawal));
-            history.facts.extend(of_feed.sightings().map(|(sighting, first_import, last)| Fact {
-                feed,
-                sighting: sighting.clone(),
-                marks: last.event.marks,
-                edited: last.event.edited,
-                first_import,
-            }));
+            for (first, first_import, last) in of_feed.sightings() {
+                let Event { marks, edited, .. } = last.event;
+                let times = [first.time].into_iter().chain(events.later_times(last).iter().copied());
+                history.facts.extend(times.map(|time| Fact {
+                    feed,
+                    sighting: first.at(time),
+                    marks,
+                    edited,
+                    first_import,
+                }));
+            }
         }
         visit(host, &history);
     })

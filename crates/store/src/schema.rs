@@ -3,10 +3,17 @@
 use hostintel_model::{Time, built_in_policy};
 
 use crate::db::{Access, Contents, Database, Transaction, values};
+use crate::events::format_1;
 use crate::log::random_tag;
 use crate::{Error, Result};
 
-const MIGRATIONS: [&str; 1] = [include_str!("../migrations/0001-first.sql")];
+/// A script, and what is then done that SQL cannot say.
+type Migration = (&'static str, Option<fn(&Transaction) -> Result<()>>);
+
+const MIGRATIONS: [Migration; 2] = [
+    (include_str!("../migrations/0001-first.sql"), None),
+    (include_str!("../migrations/0002-packed-events.sql"), Some(format_1::repack)),
+];
 
 pub const FORMAT_VERSION: i64 = MIGRATIONS.len() as i64;
 
@@ -15,7 +22,7 @@ pub(crate) fn prepare(db: &(dyn Database + 'static), now: Time) -> Result<()> {
     migrate(db, &MIGRATIONS, now)
 }
 
-fn migrate(db: &(dyn Database + 'static), migrations: &[&str], now: Time) -> Result<()> {
+fn migrate(db: &(dyn Database + 'static), migrations: &[Migration], now: Time) -> Result<()> {
     let newest = migrations.len() as i64;
     let format = |db: &dyn Database| match db.contents()? {
         Contents::Nothing => Ok(0),
@@ -29,11 +36,12 @@ fn migrate(db: &(dyn Database + 'static), migrations: &[&str], now: Time) -> Res
     let tx = Transaction::begin(db, Access::Write)?;
     // Asked again under the lock: another process may have got here first.
     let found = format(&*tx)?;
-    for (next, script) in (1..).zip(migrations).filter(|&(next, _)| next > found) {
+    for (next, (script, conversion)) in (1..).zip(migrations).filter(|&(next, _)| next > found) {
         tx.migrate(script, next)?;
+        conversion.map_or(Ok(()), |convert| convert(&tx))?;
     }
     if found == 0 {
-        tx.execute("INSERT INTO store VALUES (0, 0, ?1)", &values![built_in_policy()])?;
+        tx.execute("INSERT INTO store (serial, last_batch, policy) VALUES (0, 0, ?1)", &values![built_in_policy()])?;
         tx.execute("INSERT INTO changes VALUES (0, ?1, ?2, 'created', '', 0, 0)", &values![random_tag()?, now])?;
     }
     tx.commit()
@@ -47,8 +55,10 @@ mod tests {
     #[test]
     fn a_migration_keeps_the_data_and_a_failed_one_changes_nothing() {
         let folder = tempfile::tempdir().unwrap();
-        let open = |later: &[&str]| {
-            Sqlite::open(&folder.path().join("s.db"), |db| migrate(db, &[&MIGRATIONS, later].concat(), Time::MIN))
+        let open = |later: &[&'static str]| {
+            let all: Vec<Migration> =
+                MIGRATIONS.into_iter().chain(later.iter().map(|&script| (script, None))).collect();
+            Sqlite::open(&folder.path().join("s.db"), |db| migrate(db, &all, Time::MIN))
         };
         let identity = |db: &dyn Database| db.scalar::<i64>("SELECT tag FROM changes", &[]).unwrap();
         let first = identity(&open(&[]).unwrap());

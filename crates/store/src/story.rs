@@ -2,10 +2,10 @@
 //! server works out the same, so a cursor needs no state anywhere but in the store.
 
 use foldhash::HashMap;
-use hostintel_model::{Evidence, FeedPolicy, Host};
+use hostintel_model::{Evidence, FeedPolicy, Host, Repeated};
 
 use crate::db::values;
-use crate::events::{Action, StoredEvent, each_host};
+use crate::events::{Action, HostEvents, Run, each_host};
 use crate::history::FeedEvents;
 use crate::log::unpack_policy;
 use crate::{FeedId, ImportId, Result, Scope, View};
@@ -22,7 +22,7 @@ struct Periods {
 }
 
 pub struct Story<'a> {
-    events: &'a [StoredEvent],
+    events: &'a HostEvents,
     periods: &'a Periods,
     horizon: u64,
 }
@@ -41,24 +41,25 @@ impl Periods {
 impl<'a> Story<'a> {
     /// Whether any committed import named the host.
     pub fn is_reported(&self) -> bool {
-        self.events.iter().any(|stored| self.periods.imports.contains_key(&stored.import))
+        self.events.runs.iter().any(|stored| self.periods.imports.contains_key(&stored.import))
     }
 
-    pub fn now(&self) -> impl Iterator<Item = Evidence<'a>> {
+    pub fn now(&self) -> impl Iterator<Item = Repeated<'a>> {
         self.before(NEVER)
     }
 
     /// The sightings that stood just before the write with this serial.
-    pub fn before(&self, serial: u64) -> impl Iterator<Item = Evidence<'a>> {
-        let periods = self.periods;
+    pub fn before(&self, serial: u64) -> impl Iterator<Item = Repeated<'a>> {
+        let Self { events, periods, .. } = *self;
         let counts =
             move |import| matches!(periods.of_import(import), (from, until) if from < serial && serial <= until);
-        let listing = FeedEvents::each(self.events, counts).filter(|of_feed| of_feed.withdrawals().next().is_none());
+        let listing = FeedEvents::each(&events.runs, counts).filter(|of_feed| of_feed.withdrawals().next().is_none());
         listing.flat_map(move |of_feed| {
             let policy = periods.of_feed(of_feed.feed).iter().find(|&&(until, _)| serial <= until);
             of_feed.sightings().filter_map(move |(sighting, first_import, last)| {
                 let audience = policy?.1.audience(last.event.marks);
-                Some(Evidence { sighting, audience, since: periods.of_import(first_import).0 })
+                let first = Evidence { sighting, audience, since: periods.of_import(first_import).0 };
+                Some(Repeated { first, later: events.later_times(last) })
             })
         })
     }
@@ -68,7 +69,7 @@ impl<'a> Story<'a> {
     pub fn turning_points(&self) -> Vec<u64> {
         let mut points = Vec::new();
         let mut add = |serial| points.extend((self.horizon < serial && serial < NEVER).then_some(serial));
-        for FeedEvents { feed, events, .. } in FeedEvents::each(self.events, |_| true) {
+        for FeedEvents { feed, events, .. } in FeedEvents::each(&self.events.runs, |_| true) {
             self.periods.of_feed(feed).iter().for_each(|&(until, _)| add(until));
             for stored in events {
                 let (committed, undone) = self.periods.of_import(stored.import);
@@ -85,7 +86,7 @@ impl<'a> Story<'a> {
     }
 
     /// The serials of a feed's imports that may have lifted a withdrawal, and so brought old sightings back.
-    fn possible_returns(&self, events: &[StoredEvent]) -> impl Iterator<Item = u64> {
+    fn possible_returns(&self, events: &[Run]) -> impl Iterator<Item = u64> {
         let imports = events.iter().map(|stored| (self.periods.of_import(stored.import), stored.is_withdrawal()));
         let mut imports: Vec<_> = imports.collect();
         imports.sort_unstable();

@@ -9,8 +9,8 @@ use hostintel_model::{FeedName, Host, Time};
 use super::{ImportRequest, lane};
 use crate::batch::lock_free_lane;
 use crate::db::{Database, Row, Transaction, values};
-use crate::events::Action;
-use crate::{Change, Error, FeedId, Progress, Result, Store, View};
+use crate::events::{Action, each_host};
+use crate::{Change, Error, FeedId, Progress, Result, Scope, Store, View};
 
 pub type ImportId = i64;
 
@@ -48,11 +48,11 @@ pub struct Import {
 
 /// What one import did to one host. It displays as `added 2, amended 1`.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Effect(Vec<(Action, u64)>);
+pub struct Effect(BTreeMap<Action, u64>);
 
 impl fmt::Display for Effect {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let describe = |&(action, count): &(Action, u64)| match action {
+        let describe = |(action, count): (&Action, &u64)| match action {
             Action::Add => format!("added {count}"),
             Action::Amend => format!("amended {count}"),
             Action::Relist => format!("listed {count} again"),
@@ -137,11 +137,11 @@ impl View<'_> {
     /// The committed imports, undone ones too, that did anything to a host. Oldest first.
     pub fn imports_of(&self, host: &Host) -> Result<Vec<(Import, Effect)>> {
         let mut effects: BTreeMap<ImportId, Effect> = BTreeMap::new();
-        let sql = "SELECT import_id, action, count(*) FROM events WHERE host = ?1 GROUP BY import_id, action";
-        self.0.query(sql, &values![host], &mut |row| {
-            let action = Action::from_code(row.get(1)?).ok_or(Error::Damaged("event"))?;
-            effects.entry(row.get(0)?).or_default().0.push((action, row.get(2)?));
-            Ok(())
+        each_host(&*self.0, Scope::Hosts(std::slice::from_ref(host)), None, &mut |_, events| {
+            for run in &events.runs {
+                let Effect(counts) = effects.entry(run.import).or_default();
+                *counts.entry(run.event.action).or_default() += 1 + events.later_times(run).len() as u64;
+            }
         })?;
         let with_import = |(id, effect)| Some(find(&*self.0, id).transpose()?.map(|import| (import, effect)));
         effects.into_iter().filter_map(with_import).collect()

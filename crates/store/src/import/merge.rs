@@ -42,7 +42,7 @@ impl HostMerge {
             merge.known.insert(fact.sighting.clone(), (fact.marks, fact.edited));
             merge.newest_record = merge.newest_record.max(Some(fact.edited.unwrap_or(time)));
             if fact.marks.undated {
-                let latest = merge.undated.entry(timeless(&fact.sighting)).or_insert(time);
+                let latest = merge.undated.entry(fact.sighting.at(Time::MIN)).or_insert(time);
                 *latest = time.max(*latest);
             }
         }
@@ -73,7 +73,7 @@ impl HostMerge {
             self.newest_record = self.newest_record.max(record_time);
         }
         if marks.undated
-            && let Some(&latest) = self.undated.get(&timeless(&sighting))
+            && let Some(&latest) = self.undated.get(&sighting.at(Time::MIN))
             && sighting.time < latest.plus_days(RESIGHT_DAYS)
         {
             sighting.time = latest;
@@ -111,8 +111,4 @@ impl HostMerge {
             edited: retraction,
         })
     }
-}
-
-fn timeless(sighting: &Sighting) -> Sighting {
-    Sighting { time: Time::MIN, ..sighting.clone() }
 }

@@ -13,7 +13,7 @@ pub use reports::ReportSpool;
 
 use crate::batch::{Batch, STEP_RECORDS};
 use crate::db::{Access, Database, Transaction, Value, values};
-use crate::events::{self, Event};
+use crate::events::{Event, Packer};
 use crate::{Error, FeedId, Progress, Result, Scope, Store, feeds, history};
 
 /// What the absence of a host from a file means.
@@ -65,24 +65,24 @@ impl Store {
         if request.dry_run {
             let _one_state = Transaction::begin(&*self.db, Access::Read)?;
             let feed = feeds::find(&*self.db, &request.feed)?.map_or(0, |feed| feed.id);
-            let mut run = Run::new(&*self.db, request, feed, None)?;
-            run.merge(spool, progress)?;
-            return Ok(Outcome { id: None, counts: run.counts });
+            let mut importer = Importer::new(&*self.db, request, feed, None)?;
+            importer.merge(spool, progress)?;
+            return Ok(Outcome { id: None, counts: importer.counts });
         }
         // Sorted first, so that the write lock is not held meanwhile.
         spool.0.sort();
         let mut batch = Batch::begin(self, &lane(&request.feed), progress)?;
         let feed = feeds::find_or_create(batch.step()?, &request.feed)?;
-        let mut run = Run::new(&*self.db, request, feed, Some(&mut batch))?;
-        run.merge(spool, progress)?;
-        let (counts, id) = (run.counts, run.last_written.map(|_| batch.id));
+        let mut importer = Importer::new(&*self.db, request, feed, Some(&mut batch))?;
+        importer.merge(spool, progress)?;
+        let (counts, id) = (importer.counts, importer.last_written.map(|_| batch.id));
         batch.commit(|tx| id.map_or(Ok(()), |id| self.record_import(tx, id, feed, request, counts)))?;
         Ok(Outcome { id, counts })
     }
 }
 
 /// One import on its way through the sorted spool.
-struct Run<'a, 'b> {
+struct Importer<'a, 'b> {
     db: &'a dyn Database,
     listing: Listing,
     feed: FeedId,
@@ -92,6 +92,7 @@ struct Run<'a, 'b> {
     batch: Option<&'a mut Batch<'b>>,
     /// The host whose items are being read. It may span chunks, and its history is loaded only once.
     current: Option<(Host, HostMerge)>,
+    packer: Packer,
     last_written: Option<Host>,
     counts: Counts,
     hosts_listed_before: u64,
@@ -100,7 +101,7 @@ struct Run<'a, 'b> {
 /// Events to write, by host.
 type Planned = Vec<(Host, Vec<Event>)>;
 
-impl<'a, 'b> Run<'a, 'b> {
+impl<'a, 'b> Importer<'a, 'b> {
     fn new(
         db: &'a dyn Database,
         request: &ImportRequest,
@@ -116,6 +117,7 @@ impl<'a, 'b> Run<'a, 'b> {
             earlier_imports: db.column(&format!("{counted} {limit}"), &values![feed])?,
             batch,
             current: None,
+            packer: Packer::default(),
             last_written: None,
             counts: Counts { skipped: request.skipped, rejected: request.rejected, ..Counts::default() },
             hosts_listed_before: 0,
@@ -202,15 +204,15 @@ impl<'a, 'b> Run<'a, 'b> {
 
     fn write(&mut self, planned: &Planned) -> Result<()> {
         let (Some(batch), Some((last, _))) = (&mut self.batch, planned.last()) else { return Ok(()) };
-        let (mut event_rows, mut host_rows) = (Vec::<Value>::new(), Vec::<Value>::new());
+        let mut host_rows = Vec::<Value>::new();
         for (host, events) in planned {
-            events.iter().for_each(|event| event_rows.extend(event.row(host, self.feed, batch.id)));
+            self.packer.add(host, self.feed, batch.id, events);
             if self.last_written.as_ref() != Some(host) {
                 host_rows.extend(values![batch.id, host]);
             }
         }
         let tx = batch.step()?;
-        tx.insert_rows("events", events::WIDTH, &event_rows)?;
+        self.packer.write(tx)?;
         tx.insert_rows("import_hosts", 2, &host_rows)?;
         self.last_written = Some(last.clone());
         Ok(())

@@ -66,13 +66,14 @@ impl ReportSpool {
             Report::Seen { host, sighting, marks, edited } => {
                 put_text(record, host.as_str());
                 record.push(SEEN);
-                record.extend(sighting.time.unix().to_be_bytes());
                 let is_tags = matches!(sighting.label, Label::Tags(_));
                 record.extend([sighting.source.code(), sighting.feed_type.code(), is_tags.into()]);
                 put_text(record, sighting.label.as_str());
                 record.extend(sighting.port.map_or(0, Port::get).to_be_bytes());
                 record.push(sighting.sha256.is_some().into());
                 record.extend(sighting.sha256.as_ref().map_or(&[][..], |hash| &hash.0));
+                // Last, so that sightings which differ only in time lie together.
+                record.extend(sighting.time.unix().to_be_bytes());
                 record.extend([marks.confidence.map_or(NO_CONFIDENCE, Confidence::percent), mark_bits(*marks)]);
                 record.extend(edited.map_or(0, Time::unix).to_be_bytes());
             }
@@ -129,12 +130,12 @@ impl Chunk {
             _ => None,
         };
         let sighting = Sighting {
-            time: read_time(&mut fields)?,
             source: intact(SourceKind::from_code(fields.byte()?))?,
             feed_type: intact(FeedType::from_code(fields.byte()?))?,
             label: read_label(fields.byte()? != 0, fields.text()?, previous_label),
             port: Port::new(u16::from_be_bytes(fields.bytes()?)),
             sha256: if fields.byte()? != 0 { Some(Sha256(fields.bytes()?)) } else { None },
+            time: read_time(&mut fields)?,
         };
         let (marks, edited) = read_tail(fields.0)?;
         Ok(Seen { sighting, marks, edited, copies: 1 })

@@ -1,18 +1,22 @@
 //! The events that imports record, as rows.
 
+pub(crate) mod format_1;
+mod packed;
+
+use std::ops::Range;
 use std::sync::LazyLock;
 
-use hostintel_model::{Confidence, Host, Label, Marks, Port, Sha256, Sighting, Time};
+use hostintel_model::{Confidence, Host, Label, Marks, Sighting, Time};
+pub(crate) use packed::Packer;
+use packed::Unpacker;
 
 use crate::db::{Database, Row, Value, values};
 use crate::{Error, FeedId, ImportId, Result, View};
 
-pub(crate) const WIDTH: usize = 14;
-const COLUMNS: &str = "host, feed_id, seen_at, source, feed_type, is_tags, label, port, sha256, import_id";
 /// Hosts in one query of a [`Scope::Hosts`]. Always this many, so that the statement is prepared once.
 const HOSTS_AT_ONCE: usize = 64;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Action {
     Add = 1,
     Amend = 2,
@@ -27,6 +31,7 @@ impl Action {
 }
 
 /// What an import did to a sighting, or to a host.
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Event {
     pub action: Action,
     /// `None` for a withdrawal.
@@ -35,33 +40,59 @@ pub(crate) struct Event {
     pub edited: Option<Time>,
 }
 
-pub(crate) struct StoredEvent {
+/// An event, and those of the same import that differ from it only by a later time.
+pub(crate) struct Run {
     pub feed: FeedId,
     pub import: ImportId,
     pub event: Event,
+    /// Where those times lie among the host's.
+    later: Range<usize>,
 }
 
-impl StoredEvent {
+/// All the events of one host, counted or not: by feed, withdrawals first, then oldest import first.
+///
+/// If an import has amended a sighting or listed one again, no run has later times, and the runs of each sighting lie
+/// together. Otherwise no sighting is in two imports that count at once, so none needs finding twice.
+#[derive(Default)]
+pub(crate) struct HostEvents {
+    pub runs: Vec<Run>,
+    times: Vec<Time>,
+}
+
+impl Event {
+    fn is_repeated_by(&self, next: &Self) -> bool {
+        let (Some(one), Some(other)) = (&self.sighting, &next.sighting) else { return false };
+        let is_same_event = (self.action, self.marks, self.edited) == (next.action, next.marks, next.edited);
+        is_same_event && one.time < other.time && one.differs_only_in_time(other)
+    }
+}
+
+impl Run {
     pub fn is_withdrawal(&self) -> bool {
         self.event.sighting.is_none()
     }
+}
 
-    fn read(row: &dyn Row, previous: Option<&Self>) -> Result<Self> {
-        let previous_label = previous.and_then(|stored| Some(&stored.event.sighting.as_ref()?.label));
-        let Some(action) = Action::from_code(row.get(10)?) else { return Err(Error::Damaged("event")) };
-        let sighting = match action {
-            Action::Withdraw => None,
-            _ => Some(Sighting {
-                time: row.get(2)?,
-                source: row.get(3)?,
-                feed_type: row.get(4)?,
-                label: read_label(row.get(5)?, row.get(6)?, previous_label),
-                port: Port::new(row.get(7)?),
-                sha256: row.get::<&[u8]>(8)?.try_into().ok().map(Sha256),
-            }),
-        };
-        let event = Event { action, sighting, marks: read_marks(row.get(11)?, row.get(12)?), edited: row.get(13)? };
-        Ok(Self { feed: row.get(1)?, import: row.get(9)?, event })
+impl HostEvents {
+    pub fn later_times(&self, run: &Run) -> &[Time] {
+        &self.times[run.later.clone()]
+    }
+
+    pub fn events_of(&self, run: &Run) -> impl Iterator<Item = Event> {
+        let repeat = |&time| Event { sighting: run.event.sighting.as_ref().map(|seen| seen.at(time)), ..run.event };
+        std::iter::once(run.event.clone()).chain(self.later_times(run).iter().map(repeat))
+    }
+
+    fn put_in_order(&mut self) {
+        if self.runs.iter().any(|run| matches!(run.event.action, Action::Amend | Action::Relist)) {
+            let singles = self.runs.iter().flat_map(|run| {
+                self.events_of(run).map(|event| Run { feed: run.feed, import: run.import, event, later: 0..0 })
+            });
+            self.runs = singles.collect();
+            self.runs.sort_by(|a, b| (a.feed, &a.event.sighting).cmp(&(b.feed, &b.event.sighting)));
+        } else if self.runs.iter().any(Run::is_withdrawal) {
+            self.runs.sort_by_key(|run| (run.feed, !run.is_withdrawal()));
+        }
     }
 }
 
@@ -114,12 +145,11 @@ impl View<'_> {
     }
 }
 
-/// Visits each host of the scope with all its events, counted or not, in key order: by feed, withdrawals first.
 pub(crate) fn each_host(
     db: &dyn Database,
     scope: Scope,
     only_feed: Option<FeedId>,
-    visit: &mut dyn FnMut(Host, &[StoredEvent]),
+    visit: &mut dyn FnMut(Host, &HostEvents),
 ) -> Result<()> {
     const CHANGED: &str = "SELECT host FROM import_hosts WHERE import_id IN (
         SELECT object_id FROM changes WHERE serial > ?1 AND kind = 'import'
@@ -127,46 +157,29 @@ pub(crate) fn each_host(
             SELECT object_id FROM changes WHERE serial > ?1 AND kind = 'feed'))";
     let of_feed = only_feed.map(|feed| format!("AND feed_id = {feed}")).unwrap_or_default();
     let sql = format!(
-        "SELECT {COLUMNS}, action, confidence, marks, edited_at FROM events WHERE {{hosts}} {of_feed} ORDER BY {COLUMNS}"
+        "SELECT host, feed_id, import_id, packed FROM events WHERE {{hosts}} {of_feed}
+         ORDER BY host, feed_id, import_id, part"
     );
-    let (mut current, mut events) = (None::<Host>, Vec::new());
+    let (mut current, mut events, mut unpacker) = (None::<Host>, HostEvents::default(), Unpacker::default());
+    let mut finish = |host, events: &mut HostEvents| {
+        events.put_in_order();
+        visit(host, events);
+        events.runs.clear();
+        events.times.clear();
+    };
     scope.query(db, &sql, CHANGED, &mut |row| {
         let name: &str = row.get(0)?;
         if current.as_ref().is_none_or(|host| host.as_str() != name)
-            && let Some(finished) = current.replace(row.get(0)?)
+            && let Some(finished) = current.replace(name.parse().or(Err(Error::Damaged("host")))?)
         {
-            visit(finished, &events);
-            events.clear();
+            finish(finished, &mut events);
         }
-        events.push(StoredEvent::read(row, events.last())?);
-        Ok(())
+        unpacker.unpack(row.get(3)?, row.get(1)?, row.get(2)?, &mut events).ok_or(Error::Damaged("event"))
     })?;
     if let Some(last) = current {
-        visit(last, &events);
+        finish(last, &mut events);
     }
     Ok(())
-}
-
-impl Event {
-    pub fn row<'a>(&'a self, host: &'a Host, feed: FeedId, import: ImportId) -> [Value<'a>; WIDTH] {
-        let seen = self.sighting.as_ref();
-        values![
-            host,
-            feed,
-            seen.map_or(Time::MIN, |seen| seen.time),
-            seen.map_or(0, |seen| seen.source.code()),
-            seen.map_or(0, |seen| seen.feed_type.code()),
-            seen.is_some_and(|seen| matches!(seen.label, Label::Tags(_))),
-            seen.map_or("", |seen| seen.label.as_str()),
-            seen.and_then(|seen| seen.port).map_or(0, Port::get),
-            seen.and_then(|seen| seen.sha256.as_ref()).map_or(&[][..], |hash| &hash.0),
-            import,
-            self.action as u8,
-            self.marks.confidence.map(Confidence::percent),
-            mark_bits(self.marks),
-            self.edited,
-        ]
-    }
 }
 
 /// Shares the text of the label before it when that is the same, as it mostly is.

@@ -1,0 +1,234 @@
+//! The bytes of an `events` row: runs, end to end. Numbers are little-endian. A run is:
+//!
+//! | Bytes | |
+//! |---|---|
+//! | 1 | The action in the low three bits, and a bit for each optional field that follows |
+//! | 4 | Optional: the provider's own time for the record. A withdrawal ends here |
+//! | 1 | The source in the low four bits, and the feed type in the high ones |
+//! | 1 | Marks: 1 compromised, 2 restricted, 4 undated |
+//! | 2 | The port, or 0 |
+//! | 1 | Optional: the confidence |
+//! | 2 + n | Optional: the label's length, and its text |
+//! | 32 | Optional: the hash |
+//! | 1 + 4n | The number of times, and the times, ascending |
+
+use std::sync::Arc;
+
+use foldhash::HashSet;
+use hostintel_model::{Confidence, FeedType, Host, Label, Port, Sha256, Sighting, SourceKind, Time};
+
+use super::{Action, Event, HostEvents, Run, mark_bits, read_marks};
+use crate::db::{Transaction, Value, values};
+use crate::{FeedId, ImportId, Result};
+
+const ACTION: u8 = 7;
+const HAS_EDIT: u8 = 8;
+const HAS_CONFIDENCE: u8 = 16;
+const HAS_FAMILY: u8 = 32;
+const HAS_TAGS: u8 = 64;
+const HAS_HASH: u8 = 128;
+
+/// With these, nearly every row stays under the 1,000 bytes past which SQLite moves it out of its page.
+const FULL_ROW_BYTES: usize = 550;
+const MOST_TIMES: usize = 80;
+const WIDTH: usize = 6;
+
+/// Rows on their way into `events`.
+#[derive(Default)]
+pub(crate) struct Packer {
+    rows: Vec<PackedRow>,
+    bytes: Vec<u8>,
+    /// The host and import last packed, and the number of their next part.
+    next_part: Option<(Host, ImportId, u32)>,
+}
+
+struct PackedRow {
+    host: Host,
+    feed: FeedId,
+    import: ImportId,
+    part: u32,
+    oldest: Option<Time>,
+    end: usize,
+}
+
+impl Packer {
+    /// A host's events of one import may come in several calls, one after another.
+    pub fn add(&mut self, host: &Host, feed: FeedId, import: ImportId, events: &[Event]) {
+        let continued = self.next_part.take().filter(|(last, of, _)| *of == import && last == host);
+        let mut part = continued.map_or(0, |(.., part)| part);
+        let mut runs = events.chunk_by(Event::is_repeated_by).flat_map(|run| run.chunks(MOST_TIMES)).peekable();
+        while runs.peek().is_some() {
+            let (start, mut oldest) = (self.bytes.len(), None);
+            while let Some(run) = runs.next_if(|_| self.bytes.len() - start < FULL_ROW_BYTES) {
+                pack(run, &mut self.bytes);
+                oldest = oldest.into_iter().chain(run[0].sighting.as_ref().map(|first| first.time)).min();
+            }
+            self.rows.push(PackedRow { host: host.clone(), feed, import, part, oldest, end: self.bytes.len() });
+            part += 1;
+        }
+        self.next_part = Some((host.clone(), import, part));
+    }
+
+    /// Writes the rows that were added since the last call.
+    pub fn write(&mut self, tx: &Transaction) -> Result<()> {
+        let (mut cells, mut start) = (Vec::<Value>::with_capacity(self.rows.len() * WIDTH), 0);
+        for row in &self.rows {
+            let packed = &self.bytes[std::mem::replace(&mut start, row.end)..row.end];
+            cells.extend(values![&row.host, row.feed, row.import, row.part, row.oldest, packed]);
+        }
+        tx.insert_rows("events", WIDTH, &cells)?;
+        self.rows.clear();
+        self.bytes.clear();
+        Ok(())
+    }
+}
+
+fn pack(run: &[Event], bytes: &mut Vec<u8>) {
+    let Event { action, sighting, marks, edited } = &run[0];
+    let head = bytes.len();
+    bytes.push(*action as u8);
+    let optional = |bytes: &mut Vec<u8>, bit: u8, field: &[u8]| {
+        bytes[head] |= bit;
+        bytes.extend(field);
+    };
+    if let Some(edited) = edited {
+        optional(bytes, HAS_EDIT, &edited.unix().to_le_bytes());
+    }
+    let Some(Sighting { source, feed_type, label, port, sha256, .. }) = sighting else { return };
+    bytes.extend([source.code() | feed_type.code() << 4, mark_bits(*marks)]);
+    bytes.extend(port.map_or(0, Port::get).to_le_bytes());
+    if let Some(confidence) = marks.confidence {
+        optional(bytes, HAS_CONFIDENCE, &[confidence.percent()]);
+    }
+    if let Label::Family(text) | Label::Tags(text) = label {
+        let kind = if matches!(label, Label::Tags(_)) { HAS_TAGS } else { HAS_FAMILY };
+        optional(bytes, kind, &(text.len() as u16).to_le_bytes());
+        bytes.extend(text.as_bytes());
+    }
+    if let Some(hash) = sha256 {
+        optional(bytes, HAS_HASH, &hash.0);
+    }
+    bytes.push(run.len() as u8);
+    for sighting in run.iter().flat_map(|event| &event.sighting) {
+        bytes.extend(sighting.time.unix().to_le_bytes());
+    }
+}
+
+/// Reads rows, and shares one copy of each label among them.
+#[derive(Default)]
+pub(crate) struct Unpacker {
+    labels: HashSet<Arc<str>>,
+}
+
+impl Unpacker {
+    const MOST_LABELS: usize = 10_000;
+
+    /// Adds a row's runs to its host's. `None` if the bytes are not ours.
+    pub fn unpack(&mut self, mut bytes: &[u8], feed: FeedId, import: ImportId, to: &mut HostEvents) -> Option<()> {
+        let bytes = &mut bytes;
+        while let Some([head]) = take(bytes) {
+            let has = |bit| head & bit != 0;
+            let action = Action::from_code(head & ACTION)?;
+            let edited = if has(HAS_EDIT) { Some(take_time(bytes)?) } else { None };
+            let (mut event, start) =
+                (Event { action, sighting: None, marks: Default::default(), edited }, to.times.len());
+            if action != Action::Withdraw {
+                let [kinds, marks, port @ ..] = take::<4>(bytes)?;
+                let confidence =
+                    if has(HAS_CONFIDENCE) { Some(Confidence::new(take::<1>(bytes)?[0].into()).ok()?) } else { None };
+                let label = match () {
+                    () if has(HAS_FAMILY) => Label::Family(self.take_label(bytes)?),
+                    () if has(HAS_TAGS) => Label::Tags(self.take_label(bytes)?),
+                    () => Label::None,
+                };
+                let sha256 = if has(HAS_HASH) { Some(Sha256(take(bytes)?)) } else { None };
+                let ([count], time) = (take(bytes)?, take_time(bytes)?);
+                for _ in 0..count.checked_sub(1)? {
+                    to.times.push(take_time(bytes)?);
+                }
+                let (source, feed_type) = (SourceKind::from_code(kinds & 15)?, FeedType::from_code(kinds >> 4)?);
+                let port = Port::new(u16::from_le_bytes(port));
+                event.sighting = Some(Sighting { time, source, feed_type, label, port, sha256 });
+                event.marks = read_marks(confidence, marks);
+            }
+            to.runs.push(Run { feed, import, event, later: start..to.times.len() });
+        }
+        Some(())
+    }
+
+    fn take_label(&mut self, bytes: &mut &[u8]) -> Option<Arc<str>> {
+        let length = u16::from_le_bytes(take(bytes)?);
+        let text = str::from_utf8(bytes.split_off(..usize::from(length))?).ok()?;
+        Some(self.labels.get(text).cloned().unwrap_or_else(|| {
+            if self.labels.len() == Self::MOST_LABELS {
+                self.labels.clear();
+            }
+            let label = Arc::<str>::from(text);
+            self.labels.insert(label.clone());
+            label
+        }))
+    }
+}
+
+fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
+    let (taken, rest) = bytes.split_first_chunk()?;
+    *bytes = rest;
+    Some(*taken)
+}
+
+fn take_time(bytes: &mut &[u8]) -> Option<Time> {
+    Time::from_unix(u32::from_le_bytes(take(bytes)?).into()).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use hostintel_model::Marks;
+
+    use super::*;
+
+    fn random_event(rng: &mut fastrand::Rng) -> Event {
+        let action = Action::from_code(rng.u8(1..5)).unwrap();
+        let sighting = (action != Action::Withdraw).then(|| Sighting {
+            time: Time::saturating(rng.i64(0..1 << 32)),
+            source: SourceKind::ALL[rng.usize(..SourceKind::ALL.len())],
+            feed_type: FeedType::ALL[rng.usize(..FeedType::ALL.len())],
+            label: [Label::family(""), Label::family("lümma"), Label::tags(["x".repeat(1024).as_str()])]
+                [rng.usize(..3)]
+            .clone()
+            .unwrap(),
+            port: Port::new([0, 443, u16::MAX][rng.usize(..3)]),
+            sha256: rng.bool().then(|| Sha256([rng.u8(..); 32])),
+        });
+        let marks = read_marks(Confidence::new(rng.i64(-30..=100)).ok(), rng.u8(..8));
+        let edited = rng.bool().then(|| Time::saturating(rng.i64(0..1 << 32)));
+        Event { action, marks: if sighting.is_some() { marks } else { Marks::default() }, sighting, edited }
+    }
+
+    #[test]
+    fn events_read_back_as_they_were_and_a_row_cut_short_is_refused() {
+        let rng = &mut fastrand::Rng::with_seed(1);
+        let mut events = Vec::new();
+        for _ in 0..200 {
+            let first = random_event(rng);
+            for later in 0..if first.sighting.is_some() { [1, 2, 300][rng.usize(..3)] } else { 1 } {
+                let mut event = first.clone();
+                event.sighting.iter_mut().for_each(|seen| seen.time = seen.time.plus_seconds(later));
+                events.push(event);
+            }
+        }
+        let (mut packer, mut read, mut start) = (Packer::default(), HostEvents::default(), 0);
+        events.chunks(1000).for_each(|some| packer.add(&"a.example".parse().unwrap(), 1, 2, some));
+        for (part, row) in (0..).zip(&packer.rows) {
+            let bytes = &packer.bytes[std::mem::replace(&mut start, row.end)..row.end];
+            let before = read.runs.len();
+            Unpacker::default().unpack(bytes, 1, 2, &mut read).unwrap();
+            let times = read.runs[before..].iter().filter_map(|run| Some(run.event.sighting.as_ref()?.time));
+            assert_eq!((row.part, row.oldest), (part, times.min()));
+            if read.runs.last().is_some_and(|run| !run.is_withdrawal()) {
+                assert!(Unpacker::default().unpack(&bytes[..bytes.len() - 1], 1, 2, &mut Default::default()).is_none());
+            }
+        }
+        assert!(read.runs.len() < events.len() / 10);
+        assert_eq!(read.runs.iter().flat_map(|run| read.events_of(run)).collect::<Vec<_>>(), events);
+    }
+}
