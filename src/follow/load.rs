@@ -1,7 +1,7 @@
 //! Carries what the store's log names into the index.
 
 use foldhash::HashSet;
-use hostintel_index::{Editor, Snapshot, Version};
+use hostintel_index::{ContextWrite, Editor, Snapshot, Version};
 use hostintel_model::Host;
 use hostintel_store::{Change, Position, Result, Scope, View};
 
@@ -32,8 +32,8 @@ impl Loaded {
         editor.set_catalogue(view.catalogue()?);
         let horizon = view.horizon()?;
         editor.extend_log(view.log_from(0, horizon)?, horizon);
-        set_data(&mut editor, view, Scope::All, horizon)?;
-        view.each_context_change(horizon, |host, serial| editor.note_context_change(&host, serial, false))?;
+        set_contexts(&mut editor, view, Scope::All, horizon, false)?;
+        set_sightings(&mut editor, view, Scope::All, horizon)?;
         for record in view.reviews()? {
             editor.set_review(record.host, Some(record.review));
         }
@@ -74,11 +74,10 @@ impl Loaded {
             editor.set_catalogue(catalogue);
             set_sightings(&mut editor, view, Scope::Hosts(&affected), horizon)?;
         }
-        set_data(&mut editor, view, Scope::ChangedSince(self.data.serial), horizon)?;
         let is_only_write = changes.iter().filter(|change| matches!(change, Change::Context { .. })).count() == 1;
-        view.each_context_change(self.data.serial, |host, serial| {
-            editor.note_context_change(&host, serial, is_only_write)
-        })?;
+        let changed = Scope::ChangedSince(self.data.serial);
+        set_contexts(&mut editor, view, changed, self.data.serial, is_only_write)?;
+        set_sightings(&mut editor, view, changed, horizon)?;
         let position = view.position()?;
         Ok(Self::finish(editor, position, position))
     }
@@ -121,9 +120,10 @@ fn set_keys(editor: &mut Editor, view: &View) -> Result<()> {
     Ok(())
 }
 
-fn set_data(editor: &mut Editor, view: &View, scope: Scope, horizon: u64) -> Result<()> {
-    set_sightings(editor, view, scope, horizon)?;
-    view.each_context(scope, |host, context| editor.set_context(host, context))
+fn set_contexts(editor: &mut Editor, view: &View, scope: Scope, after: u64, is_only_one: bool) -> Result<()> {
+    view.each_written_context(scope, after, |host, context, serial| {
+        editor.set_written_context(host, context, serial.map(|serial| ContextWrite { serial, is_only_one }));
+    })
 }
 
 fn set_sightings(editor: &mut Editor, view: &View, scope: Scope, horizon: u64) -> Result<()> {

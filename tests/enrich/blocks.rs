@@ -16,7 +16,7 @@ pub fn lines(ports: Range<u32>) -> String {
 }
 
 pub fn hits(product: &Product, host: &str) -> u64 {
-    context(product, host).recent_blocks(days_ago(0).day())
+    hostintel_model::recent_blocks(context(product, host).blocks, days_ago(0).day())
 }
 
 pub fn append(product: &Product, name: &str, text: &str) {
@@ -92,7 +92,9 @@ fn runs_at_once_and_killed_runs_count_each_line_once() {
         assert!(run.wait().unwrap().success());
     }
     let mut total = 0;
-    let add = |_, context: hostintel_model::Context| total += context.recent_blocks(days_ago(0).day());
+    let add = |_, context: hostintel_model::Context| {
+        total += hostintel_model::recent_blocks(context.blocks, days_ago(0).day())
+    };
     crate::open_store(&product).view().unwrap().each_context(hostintel_store::Scope::All, add).unwrap();
     assert_eq!((total, hits(&product, "c2.example")), (HOSTS + 3, 3));
 }

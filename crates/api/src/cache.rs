@@ -1,9 +1,10 @@
 //! What has been worked out from one snapshot, for the many clients that ask the same.
 
+use std::convert::Infallible;
 use std::sync::{Arc, OnceLock};
 
-use hostintel_index::{Question, Selection, Snapshot};
-use hostintel_model::{DAY_SECONDS, Day, Host, Sha256};
+use hostintel_index::{Field, Postings, Question, Selection, Snapshot};
+use hostintel_model::{DAY_SECONDS, Day, Group, HostRef, Sha256, Window};
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 use sha2::Digest;
@@ -28,11 +29,15 @@ pub(crate) struct PageKey {
 }
 
 impl PageKey {
-    /// One host's row is cheaper to make than to keep, and a period that is not whole days is rarely asked twice.
     fn is_worth_keeping(&self) -> bool {
-        let edges = [self.question.window.start(), self.question.window.end()];
-        self.question.host.is_none() && edges.iter().all(|edge| edge.as_second() % i64::from(DAY_SECONDS) == 0)
+        is_common(&self.question)
     }
+}
+
+/// One host's row is cheaper to make than to keep, and a period that is not whole days is rarely asked twice.
+fn is_common(question: &Question) -> bool {
+    let edges = [question.window.start(), question.window.end()];
+    question.host.is_none() && edges.iter().all(|edge| edge.as_second() % i64::from(DAY_SECONDS) == 0)
 }
 
 /// All the hosts that answer a question.
@@ -42,8 +47,8 @@ pub(crate) struct Set {
 }
 
 impl Set {
-    pub fn sorted<'a>(&self, snapshot: &'a Snapshot) -> Vec<&'a Host> {
-        let mut hosts: Vec<&Host> = snapshot.hosts(&self.selection).collect();
+    pub fn sorted<'a>(&self, snapshot: &'a Snapshot) -> Vec<HostRef<'a>> {
+        let mut hosts: Vec<HostRef> = snapshot.hosts(&self.selection).collect();
         hosts.sort_unstable();
         hosts
     }
@@ -51,7 +56,7 @@ impl Set {
     /// Of the hosts in byte order, each followed by a newline.
     pub fn digest(&self, snapshot: &Snapshot) -> Sha256 {
         *self.digest.get_or_init(|| {
-            let add_line = |hasher: sha2::Sha256, host: &Host| hasher.chain_update(host.as_str()).chain_update("\n");
+            let add_line = |hasher: sha2::Sha256, host: HostRef| hasher.chain_update(host.as_str()).chain_update("\n");
             Sha256(self.sorted(snapshot).into_iter().fold(sha2::Sha256::new(), add_line).finalize().into())
         })
     }
@@ -80,6 +85,12 @@ impl Weighter<Question, Arc<Set>> for BySize {
     }
 }
 
+impl Weighter<PostingsKey, Arc<Postings>> for BySize {
+    fn weight(&self, _: &PostingsKey, postings: &Arc<Postings>) -> u64 {
+        ENTRY_BYTES + postings.bytes() as u64
+    }
+}
+
 fn entries(bytes: u64) -> usize {
     (bytes / TYPICAL_BYTES).clamp(1, 1 << 16) as usize
 }
@@ -102,23 +113,41 @@ impl PageCache {
     }
 }
 
-pub(crate) struct SetCache(Cache<Question, Arc<Set>, BySize>);
+type PostingsKey = (Group, Window, Field);
+
+pub(crate) struct SetCache {
+    sets: Cache<Question, Arc<Set>, BySize>,
+    postings: Cache<PostingsKey, Arc<Postings>, BySize>,
+}
 
 impl SetCache {
     pub fn new(bytes: u64) -> Self {
-        Self(Cache::with_weighter(entries(bytes), bytes, BySize))
+        Self { sets: Cache::with_weighter(1, bytes / 2, BySize), postings: Cache::with_weighter(1, bytes / 2, BySize) }
     }
 
     pub fn get(&self, question: &Question) -> Option<Arc<Set>> {
-        self.0.get(question)
+        self.sets.get(question)
     }
 
     /// Heavy work, unless the set is cached.
     pub fn get_or_select(&self, snapshot: &Snapshot, question: &Question) -> Arc<Set> {
         self.get(question).unwrap_or_else(|| {
-            let set = Arc::new(Set { selection: snapshot.select_all(question), digest: OnceLock::new() });
-            self.0.insert(question.clone(), set.clone());
+            let set = Arc::new(Set { selection: self.select(snapshot, question), digest: OnceLock::new() });
+            self.sets.insert(question.clone(), set.clone());
             set
+        })
+    }
+
+    fn select(&self, snapshot: &Snapshot, question: &Question) -> Selection {
+        let Question { group, window, ref filter, .. } = *question;
+        if filter.is_empty() || !is_common(question) || self.postings.capacity() == 0 {
+            return snapshot.select_all(question);
+        }
+        let all = &self.get_or_select(snapshot, &Question::all(group, window)).selection;
+        snapshot.narrow(all, filter, |field| {
+            let make = || Ok::<_, Infallible>(Arc::new(snapshot.postings(all, field)));
+            let Ok(postings) = self.postings.get_or_insert_with(&(group, window, field), make);
+            postings
         })
     }
 }

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use hostintel_index::{Coverage, Exception};
-use hostintel_model::{Host, HostType};
+use hostintel_model::{HostRef, HostType};
 
 use crate::{Source, Writer, put_line};
 
-fn each_host(source: Source, kind: HostType, mut write: impl FnMut(&mut Vec<u8>, &Host)) -> Vec<u8> {
+fn each_host(source: Source, kind: HostType, mut write: impl FnMut(&mut Vec<u8>, HostRef)) -> Vec<u8> {
     let mut text = Vec::new();
     source.snapshot.hosts(source.selection).filter(|host| host.kind() == kind).for_each(|host| write(&mut text, host));
     text

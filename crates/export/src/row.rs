@@ -63,12 +63,12 @@ fn write_ports(json: &mut Json, slots: &[Slot]) {
 }
 
 fn write_context(json: &mut Json, row: &Row) {
-    let context = row.context;
+    let context = &row.context;
     if let Some(status) = context.dns_status {
         json.raw(r#","dnsStatus":"#).word(status.as_str());
     }
     json.raw(r#","resolvedIps":["#);
-    for &address in &context.resolved_ips {
+    for address in context.resolved_ips() {
         json.next_item().address(address);
     }
     json.raw("]");
@@ -78,7 +78,7 @@ fn write_context(json: &mut Json, row: &Row) {
     if let Some(asn) = context.asn {
         json.raw(r#","asn":"#).number(asn.get());
     }
-    if let Some(organisation) = &context.as_org {
+    if let Some(organisation) = context.as_org {
         json.raw(r#","asOrg":"#).text(organisation);
     }
     if let Some(infra_type) = context.infra_type {

@@ -2,15 +2,25 @@
 //!
 //! A row takes one binary search in each series, so its cost follows its size and not the number of sightings.
 
+use std::cmp::Ordering;
 use std::ops::Range;
-use std::sync::Arc;
 
-use hostintel_model::{FeedType, Group, Groups, Sha256, SourceKind};
+use hostintel_model::{FeedType, Group, Groups, Label, Port, Sha256, Sighting, SourceKind, Time};
 
 use crate::families::{FamilyId, FamilyTable};
 
-const HEADER_WORDS: usize = 3;
 const HASH_WORDS: usize = 8;
+
+// The bits of a series' first word. The port is in the low sixteen.
+const SOURCE_SHIFT: u32 = 16;
+const FEED_TYPE_SHIFT: u32 = 19;
+const GROUPS_SHIFT: u32 = 21;
+const IS_SANDBOX_HISTORY: u32 = 1 << 24;
+const IS_TAGGED: u32 = 1 << 25;
+const HAS_HASH: u32 = 1 << 26;
+const HAS_ONE_SERIAL: u32 = 1 << 27;
+/// The number of times, or 0 if that is too large and has a word of its own.
+const COUNT_SHIFT: u32 = 28;
 
 /// The groups that see a sighting, before any feed's settings narrow them.
 pub fn groups_that_see(source: SourceKind, feed_type: FeedType, is_stealer: bool) -> Groups {
@@ -21,125 +31,178 @@ pub fn groups_that_see(source: SourceKind, feed_type: FeedType, is_stealer: bool
 /// What the sightings of a series share, apart from the hash.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Traits {
-    pub port: u16,
+    bits: u32,
     pub family: FamilyId,
-    pub source: SourceKind,
-    pub feed_type: FeedType,
-    /// The groups that see them.
-    pub groups: Groups,
-    /// Whether they count for an infostealer row's first and last time, which cover more than that group sees.
-    pub is_sandbox_history: bool,
-    /// Whether the family, or the lack of one, was read from tags.
-    pub is_tagged: bool,
-}
-
-/// One sighting under one of its families.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Point {
-    pub traits: Traits,
-    pub sha256: Option<Sha256>,
-    pub time: u32,
-    /// Of the write that brought it.
-    pub serial: u32,
 }
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Series<'a> {
     pub traits: Traits,
-    /// Empty for no hash.
-    pub hash_words: &'a [u32],
+    hash_words: Option<&'a [u32; HASH_WORDS]>,
     /// Distinct, ascending and never empty.
     pub times: &'a [u32],
-    /// Of the writes that brought them.
-    pub serials: &'a [u32],
+    /// Of the writes that brought them: one for each, or one for all.
+    serials: &'a [u32],
 }
 
-/// All the series of a host in one allocation, ordered as `ports` is: by port, family name and hash.
-/// Each is a header (flags and port, family, number of times), the hash if there is one, the times and the serials.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(crate) struct Activity(Arc<[u32]>);
+/// All the series of a host, ordered as `ports` is: by port, family name and hash.
+/// Each is its bits, its family, the number of times if it is large, the hash if it has one, the times and the serials.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Activity<'a>(pub &'a [u32]);
 
-impl Activity {
-    /// `words` is scratch space.
-    pub fn new(points: &mut Vec<Point>, families: &FamilyTable, words: &mut Vec<u32>) -> Self {
-        points.sort_unstable_by(|a, b| {
-            let by_name = || match (a.traits.family, b.traits.family) {
-                (a, b) if a == b => std::cmp::Ordering::Equal,
-                (a, b) => families.name(a).cmp(families.name(b)),
-            };
-            let by_rest = || (&a.sha256, a.traits, a.time, a.serial).cmp(&(&b.sha256, b.traits, b.time, b.serial));
-            a.traits.port.cmp(&b.traits.port).then_with(by_name).then_with(by_rest)
-        });
-        points.dedup_by(|a, b| (a.time, a.traits, &a.sha256) == (b.time, b.traits, &b.sha256));
-        words.clear();
-        for series in points.chunk_by(|a, b| a.traits == b.traits && a.sha256 == b.sha256) {
-            let Point { traits, sha256, .. } = series[0];
-            words.extend([traits.flags(sha256.is_some()), traits.family, series.len() as u32]);
-            words.extend(sha256.iter().flat_map(|hash| hash.0.as_chunks().0).map(|&word| u32::from_ne_bytes(word)));
-            words.extend(series.iter().map(|point| point.time));
-            words.extend(series.iter().map(|point| point.serial));
-        }
-        Self(words.as_slice().into())
-    }
-
-    pub fn series(&self) -> impl Iterator<Item = Series<'_>> {
-        let mut rest = &self.0[..];
+impl<'a> Activity<'a> {
+    #[inline]
+    pub fn series(self) -> impl Iterator<Item = Series<'a>> {
+        let mut rest = self.0;
         std::iter::from_fn(move || {
-            let &[flags, family, count] = rest.split_off(..HEADER_WORDS)? else { return None };
-            let (traits, has_hash) = Traits::from_flags(flags, family)?;
-            let hash_words = rest.split_off(..if has_hash { HASH_WORDS } else { 0 })?;
-            let (times, serials) = (rest.split_off(..count as usize)?, rest.split_off(..count as usize)?);
-            Some(Series { traits, hash_words, times, serials })
+            let &[bits, family] = rest.split_off(..2)? else { return None };
+            let count = match bits >> COUNT_SHIFT {
+                0 => *rest.split_off_first()?,
+                count => count,
+            } as usize;
+            let hash_words = rest.split_off(..if bits & HAS_HASH == 0 { 0 } else { HASH_WORDS })?.try_into().ok();
+            let times = rest.split_off(..count)?;
+            let serials = rest.split_off(..if bits & HAS_ONE_SERIAL == 0 { count } else { 1 })?;
+            Some(Series { traits: Traits { bits: bits & (HAS_HASH - 1), family }, hash_words, times, serials })
         })
     }
 
-    /// Less the sightings that arrived after a serial.
-    pub fn as_of(&self, serial: u64) -> Self {
-        let mut words = Vec::new();
+    /// The words of this activity less the sightings that arrived after a serial.
+    pub fn as_of(self, serial: u64) -> Vec<u32> {
+        let (mut words, mut arrived) = (Vec::new(), Vec::new());
         for series in self.series() {
-            let arrived = || series.times.iter().zip(series.serials).filter(|&(_, &since)| u64::from(since) <= serial);
-            if let count @ 1.. = arrived().count() {
-                words.extend([series.traits.flags(!series.hash_words.is_empty()), series.traits.family, count as u32]);
-                words.extend(series.hash_words);
-                words.extend(arrived().map(|(time, _)| time).chain(arrived().map(|(_, since)| since)));
-            }
+            arrived.clear();
+            arrived.extend(series.arrivals().filter(|&(_, since)| u64::from(since) <= serial));
+            write_series(series.traits, series.sha256(), &arrived, &mut words);
         }
-        Self(words.into())
+        words
+    }
+}
+
+/// `arrivals` are times, each with its serial. With none, there is no series.
+fn write_series(traits: Traits, sha256: Option<Sha256>, arrivals: &[(u32, u32)], words: &mut Vec<u32>) {
+    let Some(&(_, first_serial)) = arrivals.first() else { return };
+    let has_one_serial = arrivals.iter().all(|&(_, serial)| serial == first_serial);
+    let count = arrivals.len() as u32;
+    let short_count = if count < 1 << (u32::BITS - COUNT_SHIFT) { count } else { 0 };
+    let layout = bit(HAS_HASH, sha256.is_some()) | bit(HAS_ONE_SERIAL, has_one_serial) | short_count << COUNT_SHIFT;
+    words.extend([traits.bits | layout, traits.family]);
+    words.extend((short_count == 0).then_some(count));
+    if let Some(Sha256(bytes)) = sha256 {
+        words.extend(bytemuck::cast::<_, [u32; HASH_WORDS]>(bytes));
+    }
+    words.extend(arrivals.iter().map(|&(time, _)| time));
+    words.extend(arrivals[..if has_one_serial { 1 } else { arrivals.len() }].iter().map(|&(_, serial)| serial));
+}
+
+fn bit(bit: u32, is_set: bool) -> u32 {
+    if is_set { bit } else { 0 }
+}
+
+/// Makes one activity after another, in the same buffers.
+#[derive(Default)]
+pub(crate) struct ActivityBuilder {
+    /// Each with its place in `arrivals`.
+    parts: Vec<(Traits, Option<Sha256>, Range<usize>)>,
+    arrivals: Vec<(u32, u32)>,
+    merged: Vec<(u32, u32)>,
+    words: Vec<u32>,
+}
+
+impl ActivityBuilder {
+    /// `later` is ascending.
+    pub fn add(&mut self, traits: Traits, sha256: Option<Sha256>, first: Time, later: &[Time], serial: u32) {
+        let start = self.arrivals.len();
+        self.arrivals.push((first.unix(), serial));
+        self.arrivals.extend(later.iter().map(|time| (time.unix(), serial)));
+        self.parts.push((traits, sha256, start..self.arrivals.len()));
     }
 
-    /// An upper bound on the number of series.
-    pub fn weight(&self) -> usize {
-        self.0.len() / (HEADER_WORDS + 2)
+    /// What was added since the last call, and the latest of its serials.
+    pub fn finish(&mut self, families: &FamilyTable) -> (Activity<'_>, u32) {
+        self.parts.sort_unstable_by(|(a, a_hash, _), (b, b_hash, _)| {
+            let by_name = || match (a.family, b.family) {
+                (a, b) if a == b => Ordering::Equal,
+                (a, b) => families.name(a).cmp(families.name(b)),
+            };
+            a.port().cmp(&b.port()).then_with(by_name).then_with(|| (a_hash, a).cmp(&(b_hash, b)))
+        });
+        self.words.clear();
+        let mut latest_serial = 0;
+        for same in self.parts.chunk_by(|a, b| (a.0, &a.1) == (b.0, &b.1)) {
+            let (traits, sha256, first) = &same[0];
+            let mut arrivals = &self.arrivals[first.clone()];
+            if same.len() > 1 {
+                self.merged.clear();
+                same.iter().for_each(|(.., part)| self.merged.extend(&self.arrivals[part.clone()]));
+                self.merged.sort_unstable();
+                self.merged.dedup_by_key(|&mut (time, _)| time);
+                arrivals = &self.merged;
+            }
+            latest_serial = arrivals.iter().fold(latest_serial, |latest, &(_, serial)| latest.max(serial));
+            write_series(*traits, *sha256, arrivals, &mut self.words);
+        }
+        self.parts.clear();
+        self.arrivals.clear();
+        (Activity(&self.words), latest_serial)
     }
 }
 
 impl Traits {
-    fn flags(self, has_hash: bool) -> u32 {
-        let [port_low, port_high] = self.port.to_le_bytes();
-        let kinds = self.source.code() | self.feed_type.code() << 4;
-        let marks = u8::from(self.is_sandbox_history) << 5 | u8::from(self.is_tagged) << 6 | u8::from(has_hash) << 7;
-        u32::from_le_bytes([port_low, port_high, kinds, self.groups.bits() | marks])
+    /// `audience` holds the groups from which the feed does not hide the sightings.
+    pub fn new(sighting: &Sighting, audience: Groups, family: FamilyId, is_stealer: bool) -> Self {
+        let Sighting { source, feed_type, ref label, port, .. } = *sighting;
+        let groups = audience & groups_that_see(source, feed_type, is_stealer);
+        let bits = u32::from(port.map_or(0, Port::get))
+            | u32::from(source.code()) << SOURCE_SHIFT
+            | u32::from(feed_type.code()) << FEED_TYPE_SHIFT
+            | u32::from(groups.bits()) << GROUPS_SHIFT
+            | bit(IS_SANDBOX_HISTORY, source == SourceKind::MalwareSample && audience.contains(Group::Infostealer))
+            | bit(IS_TAGGED, matches!(label, Label::Tags(_)));
+        Self { bits, family }
     }
 
-    fn from_flags(flags: u32, family: FamilyId) -> Option<(Self, bool)> {
-        let [port_low, port_high, kinds, marks] = flags.to_le_bytes();
-        let traits = Self {
-            port: u16::from_le_bytes([port_low, port_high]),
-            family,
-            source: SourceKind::from_code(kinds & 15)?,
-            feed_type: FeedType::from_code(kinds >> 4)?,
-            groups: Groups::from_bits(marks),
-            is_sandbox_history: marks & 1 << 5 != 0,
-            is_tagged: marks & 1 << 6 != 0,
-        };
-        Some((traits, marks & 1 << 7 != 0))
+    pub fn port(self) -> u16 {
+        self.bits as u16
+    }
+
+    pub fn source(self) -> SourceKind {
+        SourceKind::from_code((self.bits >> SOURCE_SHIFT & 7) as u8).unwrap_or(SourceKind::Osint)
+    }
+
+    pub fn feed_type(self) -> FeedType {
+        FeedType::from_code((self.bits >> FEED_TYPE_SHIFT & 3) as u8).unwrap_or(FeedType::Unknown)
+    }
+
+    /// The groups that see the sightings.
+    pub fn groups(self) -> Groups {
+        Groups::from_bits((self.bits >> GROUPS_SHIFT) as u8)
+    }
+
+    /// Whether they count for an infostealer row's first and last time, which cover more than that group sees.
+    pub fn is_sandbox_history(self) -> bool {
+        self.bits & IS_SANDBOX_HISTORY != 0
+    }
+
+    /// Whether the family, or the lack of one, was read from tags.
+    pub fn is_tagged(self) -> bool {
+        self.bits & IS_TAGGED != 0
     }
 }
 
 impl<'a> Series<'a> {
     pub fn sha256(&self) -> Option<Sha256> {
-        let words: &[u32; HASH_WORDS] = self.hash_words.try_into().ok()?;
-        words.map(u32::to_ne_bytes).as_flattened().try_into().ok().map(Sha256)
+        self.hash_words.map(|&words| Sha256(bytemuck::cast(words)))
+    }
+
+    pub fn has_same_slot(&self, other: &Self) -> bool {
+        let (one, another) = (self.traits, other.traits);
+        one.port() == another.port() && one.family == another.family && self.hash_words == other.hash_words
+    }
+
+    /// Each time, with the serial of the write that brought it.
+    pub fn arrivals(&self) -> impl Iterator<Item = (u32, u32)> + use<'a> {
+        self.times.iter().copied().zip(self.serials.iter().copied().cycle())
     }
 
     pub fn first(&self) -> u32 {
@@ -155,6 +218,7 @@ impl<'a> Series<'a> {
         &self.times[place(window.start)..place(window.end)]
     }
 
+    #[inline]
     pub fn latest_in(&self, window: &Range<u32>) -> Option<u32> {
         let before_end = match self.last() {
             last if last < window.end => last,

@@ -7,23 +7,24 @@
 use std::ops::Range;
 
 use foldhash::HashMap;
-use hostintel_model::{Decision, Group, Guard, Host, LogEntry, Replaced, Review, Time, Window};
+use hostintel_model::{Decision, Group, Guard, HostRef, LogEntry, Replaced, Review, Time, Window};
 
-use crate::hosts::{HostId, HostRecord};
-use crate::select::seconds;
+use crate::activity::Activity;
+use crate::hosts::HostId;
+use crate::record::{HostRecord, Parts};
 use crate::{Question, Snapshot, Version};
 
 /// Both in byte order.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Delta<'a> {
-    pub added: Vec<&'a Host>,
-    pub removed: Vec<&'a Host>,
+    pub added: Vec<HostRef<'a>>,
+    pub removed: Vec<HostRef<'a>>,
 }
 
 /// The reviews and the guard of an earlier version.
 struct EarlierPolicy<'a> {
     /// Of the hosts that have been reviewed since.
-    decisions: HashMap<&'a Host, Option<Decision>>,
+    decisions: HashMap<&'a str, Option<Decision>>,
     /// `None` if it has not changed.
     guard: Option<Guard>,
 }
@@ -53,7 +54,7 @@ impl Snapshot {
     /// whether or not it moved, since the past of those is not kept.
     pub fn changes_since(&self, question: &Question, earlier: Version, earlier_window: &Window) -> Delta<'_> {
         let Question { group, filter, .. } = question;
-        let (window, old_window) = (seconds(question.window.times()), seconds(earlier_window.times()));
+        let (window, old_window) = (self.seconds(question.window.times()), self.seconds(earlier_window.times()));
         let policy = self.policy_at(earlier.controls);
         let mut delta = Delta::default();
         for host in self.candidates(question, earlier, &policy, [&old_window, &window]) {
@@ -66,14 +67,15 @@ impl Snapshot {
                 })
             };
             // A reviewer can give a host its country.
-            let may_have_moved = !filter.context.countries.is_empty() && policy.decisions.contains_key(&host.name);
+            let may_have_moved =
+                !filter.context.countries.is_empty() && policy.decisions.contains_key(host.name().as_str());
             let is_context_changed = u64::from(host.context_serial) > earlier.data || may_have_moved;
             let is_sure = filter.context.is_empty() || !is_context_changed;
             let may_have_been_in = is_in(&policy.wind_back(host, earlier.data), &old_window, is_sure);
             match (may_have_been_in, is_in(host, &window, true)) {
                 (true, true) if is_sure => {}
-                (_, true) => delta.added.push(&host.name),
-                (true, false) => delta.removed.push(&host.name),
+                (_, true) => delta.added.push(host.name()),
+                (true, false) => delta.removed.push(host.name()),
                 (false, false) => {}
             }
         }
@@ -86,7 +88,7 @@ impl Snapshot {
         let (mut decisions, mut rule_changes) = (HashMap::default(), Vec::new());
         for replaced in (serial + 1..=self.version.controls).rev().filter_map(|serial| self.replaced_by(serial)) {
             match replaced {
-                Replaced::Review(host, decision) => _ = decisions.insert(host, *decision),
+                Replaced::Review(host, decision) => _ = decisions.insert(host.as_str(), *decision),
                 Replaced::Rules { .. } | Replaced::NoList(_) => rule_changes.push(replaced),
                 Replaced::Catalogue => {}
             }
@@ -101,7 +103,7 @@ impl Snapshot {
         policy: &EarlierPolicy,
         [old, new]: [&Range<u32>; 2],
     ) -> impl Iterator<Item = &HostRecord> {
-        let mut ids: Vec<HostId> = policy.decisions.keys().filter_map(|host| self.hosts.find(host.as_str())).collect();
+        let mut ids: Vec<HostId> = policy.decisions.keys().filter_map(|host| self.hosts.find(host)).collect();
         if let Some(guard) = &policy.guard {
             ids.extend(self.hosts_affected(&guard.difference(&self.guard)));
         }
@@ -110,7 +112,7 @@ impl Snapshot {
                 |host: &HostRecord| if question.filter.context.is_empty() { 0 } else { host.context_serial };
             let is_touched =
                 |host: &HostRecord| u64::from(host.activity_serial.max(context_serial(host))) > earlier.data;
-            ids.extend(self.hosts.iter().filter(|(_, host)| is_touched(host)).map(|(id, _)| id));
+            ids.extend(self.hosts.near_changes(earlier.data).filter(|(_, host)| is_touched(host)).map(|(id, _)| id));
         }
         for (one, other) in [(old.start, new.start), (old.end, new.end)] {
             ids.extend(self.timeline(question.group).page(&(one.min(other)..one.max(other)), 0, usize::MAX));
@@ -118,20 +120,19 @@ impl Snapshot {
         ids.sort_unstable();
         ids.dedup();
         let records = ids.into_iter().map(|id| self.hosts.get(id));
-        records.filter(|host| question.host.as_ref().is_none_or(|wanted| *wanted == host.name))
+        records.filter(|host| question.host.as_ref().is_none_or(|wanted| host.name() == wanted.into()))
     }
 }
 
 impl EarlierPolicy<'_> {
     fn wind_back(&self, host: &HostRecord, serial: u64) -> HostRecord {
-        let mut eras = host.eras.iter().flat_map(|eras| eras.iter());
-        let activity = eras.rfind(|era| u64::from(era.until) > serial).map_or(&host.activity, |era| &era.activity);
+        let parts = host.parts();
+        let era = parts.each_era().take_while(|era| u64::from(era.until) > serial).last();
+        let words = era.map_or(parts.activity, |era| era.activity).as_of(serial);
+        let mut earlier = host.with(Parts { activity: Activity(&words), eras: &[], ..parts }, &mut Vec::new());
         let reviewed = |decision: &Option<Decision>| decision.map(|decision| Review { decision, country: None });
-        HostRecord {
-            activity: activity.as_of(serial),
-            review: self.decisions.get(&host.name).map_or(host.review, reviewed),
-            is_guarded: self.guard.as_ref().map_or(host.is_guarded, |guard| guard.hold(&host.name).is_some()),
-            ..host.clone()
-        }
+        earlier.review = self.decisions.get(host.name().as_str()).map_or(host.review, reviewed);
+        earlier.is_guarded = self.guard.as_ref().map_or(host.is_guarded, |guard| guard.hold(host.name()).is_some());
+        earlier
     }
 }

@@ -1,19 +1,20 @@
 //! Makes the next snapshot. Policy is applied here, on the way in, so that changing it corrects the past.
 
-use std::cmp::Reverse;
 use std::sync::Arc;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use hostintel_model::{
-    Catalogue, Context, Evidence, Family, Grant, Group, Groups, Guard, Host, KeyHash, Label, LogEntry, Port, Repeated,
-    Review, Sighting, SourceKind,
+    Catalogue, Context, Decision, Evidence, Family, Grant, Groups, Guard, Host, KeyHash, Label, LogEntry, Repeated,
+    Review, Time,
 };
 
-use crate::activity::{Activity, Point, Traits, groups_that_see};
+use crate::activity::{Activity, ActivityBuilder, Traits};
+use crate::context::{self, RowContext};
 use crate::families::{FamilyId, NO_FAMILY};
-use crate::hosts::{Era, HostId, HostRecord};
-use crate::timeline::Entry;
-use crate::{ContextFilter, Snapshot, Version};
+use crate::hosts::HostId;
+use crate::record::{Era, HostRecord, Parts};
+use crate::retime::retime;
+use crate::{Snapshot, Version};
 
 /// Its cost follows what it changes. The snapshot that it starts from is not altered.
 pub struct Editor<'a> {
@@ -23,15 +24,23 @@ pub struct Editor<'a> {
     touched: Vec<HostId>,
     /// The families of each label, and whether each is a stealer. A label with none has [`NO_FAMILY`].
     labels: HashMap<Label, Vec<(FamilyId, bool)>>,
-    organisations: HashSet<Arc<str>>,
-    points: Vec<Point>,
-    words: Vec<u32>,
+    activity: ActivityBuilder,
+    context_words: Vec<u32>,
+    scratch: Vec<u32>,
+}
+
+/// The last write to a host's context.
+#[derive(Debug, Clone, Copy)]
+pub struct ContextWrite {
+    pub serial: u64,
+    /// Whether there was no other since the snapshot that is being edited.
+    pub is_only_one: bool,
 }
 
 impl<'a> Editor<'a> {
     pub(crate) fn new(base: &'a Snapshot) -> Self {
-        let (touched, labels, organisations, points, words) = Default::default();
-        Self { base, next: base.clone(), touched, labels, organisations, points, words }
+        let (touched, labels, activity, context_words, scratch) = Default::default();
+        Self { base, next: base.clone(), touched, labels, activity, context_words, scratch }
     }
 
     pub fn set_keys(&mut self, keys: impl IntoIterator<Item = (KeyHash, Grant)>) {
@@ -44,42 +53,49 @@ impl<'a> Editor<'a> {
         self.labels.clear();
     }
 
+    /// Earlier sightings then make no row, and count only for first times. It is for an edit that sets every host.
+    pub fn set_retained_from(&mut self, time: Time) {
+        self.next.retained_from = time.unix();
+    }
+
     pub fn set_guard(&mut self, guard: Guard) {
         for id in self.next.hosts_affected(&self.next.guard.difference(&guard)) {
-            let host = self.next.hosts.get_mut(id);
-            host.is_guarded = guard.hold(&host.name).is_some();
+            let mut host = self.next.hosts.get(id).clone();
+            host.is_guarded = guard.hold(host.name()).is_some();
+            self.next.hosts.set(id, host);
             self.touched.push(id);
         }
         self.next.guard = guard;
     }
 
     pub fn set_review(&mut self, host: Host, review: Option<Review>) {
-        let id = self.id_of(host);
-        self.next.hosts.get_mut(id).review = review;
+        let (id, _) = self.next.revise(&host, &mut self.scratch, |_| None, |record| record.review = review);
+        let is_denied = review.is_some_and(|review| review.decision == Decision::Deny);
+        self.next.denied.set(id, is_denied);
         self.touched.push(id);
     }
 
-    pub fn set_context(&mut self, host: Host, mut context: Context) {
-        if let Some(name) = &mut context.as_org {
-            match self.organisations.get(name) {
-                Some(shared) => *name = shared.clone(),
-                None => drop(self.organisations.insert(name.clone())),
-            }
-        }
-        let id = self.id_of(host);
-        self.next.hosts.get_mut(id).context = (context != Context::default()).then(|| Arc::new(context));
+    pub fn set_context(&mut self, host: Host, context: Context) {
+        self.set_written_context(host, context, None);
     }
 
-    /// Notes the serial of a write to a host's context, after [`Self::set_context`]. If it is the only such write
-    /// since the base snapshot and alters nothing that a filter reads, no delta needs to know of it.
-    pub fn note_context_change(&mut self, host: &Host, serial: u64, is_only_write: bool) {
-        let Some(id) = self.next.hosts.find(host.as_str()) else { return };
-        let [before, after] =
-            [&self.base.hosts, &self.next.hosts].map(|hosts| hosts.get_if_known(id)?.context.as_deref());
-        if !(is_only_write && ContextFilter::reads_the_same(before, after)) {
-            let noted = &mut self.next.hosts.get_mut(id).context_serial;
-            *noted = short(serial).max(*noted);
-        }
+    /// No delta needs to know of a lone write that alters nothing which a filter reads.
+    pub fn set_written_context(&mut self, host: Host, context: Context, write: Option<ContextWrite>) {
+        self.context_words.clear();
+        context::pack(&context, &mut self.next.organisations, &mut self.context_words);
+        let is_unnoticed = |write: &ContextWrite| {
+            let before = || self.base.hosts.named(host.as_str()).map_or(&[][..], |record| record.parts().context);
+            let filtered = |words| RowContext::unpack(words, &self.next.organisations).as_filtered();
+            write.is_only_one && filtered(before()) == filtered(&self.context_words)
+        };
+        let serial = write.filter(|write| !is_unnoticed(write)).map_or(0, |write| short(write.serial));
+        let context = &self.context_words[..];
+        self.next.revise(
+            &host,
+            &mut self.scratch,
+            |parts| (parts.context != context).then_some(Revision { context: Some(context), activity: None }),
+            |record| record.context_serial = serial.max(record.context_serial),
+        );
     }
 
     /// Adds the writes that follow those that the snapshot has. No era before `horizon` is given from now on.
@@ -95,84 +111,97 @@ impl<'a> Editor<'a> {
 
     /// Replaces all of a host's sightings, and forgets its eras.
     pub fn set_sightings<'s>(&mut self, host: Host, sightings: impl IntoIterator<Item: Into<Repeated<'s>>>) {
-        let (activity, id) = (self.activity(sightings), self.id_of(host));
-        let host = self.next.hosts.get_mut(id);
-        if host.activity != activity {
-            host.activity = activity;
-            self.touched.push(id);
-        }
-        host.activity_serial = self.points.iter().map(|point| point.serial).max().unwrap_or(0);
-        (host.eras, host.is_reported) = (None, true);
+        self.gather(sightings);
+        let (activity, serial) = self.activity.finish(&self.next.families);
+        let (id, is_changed) = self.next.revise(
+            &host,
+            &mut self.scratch,
+            |parts| {
+                let is_changed = parts.activity != activity || !parts.eras.is_empty();
+                is_changed.then_some(Revision { context: None, activity: Some((activity, &[])) })
+            },
+            |record| (record.activity_serial, record.is_reported) = (serial, true),
+        );
+        self.touched.extend(is_changed.then_some(id));
     }
 
     /// Gives the sightings that a host had just before the write with serial `until`, if that write did more than add
     /// some. Eras go in after the host's sightings, newest first.
     pub fn add_era<'s>(&mut self, host: Host, until: u64, sightings: impl IntoIterator<Item: Into<Repeated<'s>>>) {
-        let (activity, id) = (self.activity(sightings), self.id_of(host));
-        let host = self.next.hosts.get_mut(id);
-        let following = host.eras.as_ref().and_then(|eras| eras.last()).map_or(&host.activity, |era| &era.activity);
-        if following.as_of(until - 1) != activity {
-            Arc::make_mut(host.eras.get_or_insert_default()).push(Era { until: short(until), activity });
-            host.activity_serial = host.activity_serial.max(short(until));
+        self.gather(sightings);
+        let (activity, _) = self.activity.finish(&self.next.families);
+        let Some(id) = self.next.hosts.find(host.as_str()) else { return };
+        let record = self.next.hosts.get(id);
+        let parts = record.parts();
+        let following = parts.each_era().last().map_or(parts.activity, |era| era.activity);
+        if following.as_of(until - 1) != activity.0 {
+            let mut eras = parts.eras.to_vec();
+            Era { until: short(until), activity }.append_to(&mut eras);
+            let mut record = record.with(Parts { eras: &eras, ..parts }, &mut self.scratch);
+            record.activity_serial = record.activity_serial.max(short(until));
+            self.next.hosts.set(id, record);
         }
     }
 
-    fn activity<'s>(&mut self, sightings: impl IntoIterator<Item: Into<Repeated<'s>>>) -> Activity {
-        self.points.clear();
-        sightings
-            .into_iter()
-            .map(Into::into)
-            .filter(|seen| seen.first.audience != Groups::NONE)
-            .for_each(|seen| self.add_points(seen));
-        Activity::new(&mut self.points, &self.next.families, &mut self.words)
-    }
-
-    fn add_points(&mut self, Repeated { first: Evidence { sighting, audience, since }, later }: Repeated) {
-        let Sighting { time, source, feed_type, ref label, port, sha256 } = *sighting;
-        let families = match self.labels.get(label) {
-            Some(families) => families,
-            None => self.labels.entry(label.clone()).or_insert(resolve(&mut self.next, label)),
-        };
-        self.points.extend(families.iter().flat_map(|&(family, is_stealer)| {
-            let traits = Traits {
-                port: port.map_or(0, Port::get),
-                family,
-                source,
-                feed_type,
-                groups: audience & groups_that_see(source, feed_type, is_stealer),
-                is_sandbox_history: source == SourceKind::MalwareSample && audience.contains(Group::Infostealer),
-                is_tagged: matches!(label, Label::Tags(_)),
+    fn gather<'s>(&mut self, sightings: impl IntoIterator<Item: Into<Repeated<'s>>>) {
+        for Repeated { first: Evidence { sighting, audience, since }, later } in sightings.into_iter().map(Into::into) {
+            if audience == Groups::NONE {
+                continue;
+            }
+            let families = match self.labels.get(&sighting.label) {
+                Some(families) => families,
+                None => self.labels.entry(sighting.label.clone()).or_insert(resolve(&mut self.next, &sighting.label)),
             };
-            let times = [time].into_iter().chain(later.iter().copied());
-            times.map(move |time| Point { traits, sha256, time: time.unix(), serial: short(since) })
-        }));
-    }
-
-    fn id_of(&mut self, name: Host) -> HostId {
-        self.next.hosts.find(name.as_str()).unwrap_or_else(|| {
-            let is_guarded = self.next.guard.hold(&name).is_some();
-            self.next.hosts.push(HostRecord::new(name, is_guarded))
-        })
+            for &(family, is_stealer) in families {
+                let traits = Traits::new(sighting, audience, family, is_stealer);
+                self.activity.add(traits, sighting.sha256, sighting.time, later, short(since));
+            }
+        }
     }
 
     pub fn finish(self, version: Version) -> Snapshot {
-        let Self { base, mut next, mut touched, .. } = self;
-        touched.sort_by_key(|&id| &next.hosts.get(id).name);
-        touched.dedup();
-        let (mut changes, mut before, mut after) = (Vec::new(), Vec::new(), Vec::new());
-        for (group, timeline) in Group::ALL.into_iter().zip(&mut next.timelines) {
-            changes.clear();
-            // A host's rank stands in for its number until the changes are sorted, so that the sort reads no names.
-            for (rank, &id) in (0..).zip(&touched) {
-                times_shown(base.hosts.get_if_known(id), group, &mut before);
-                times_shown(Some(next.hosts.get(id)), group, &mut after);
-                push_differences(&before, &after, rank, &mut changes);
-            }
-            changes.sort_unstable_by_key(|entry| (Reverse(entry.time), entry.host));
-            changes.iter_mut().for_each(|entry| entry.host = touched[entry.host as usize]);
-            *timeline = timeline.changed(&changes, &next.hosts);
-        }
+        let Self { base, mut next, touched, .. } = self;
+        retime(base, &mut next, touched);
         Snapshot { version, ..next }
+    }
+}
+
+/// The parts of a record that are to be replaced.
+struct Revision<'a> {
+    context: Option<&'a [u32]>,
+    /// With its eras.
+    activity: Option<(Activity<'a>, &'a [u32])>,
+}
+
+impl<'a> Revision<'a> {
+    fn of(self, parts: Parts<'a>) -> Parts<'a> {
+        let (activity, eras) = self.activity.unwrap_or((parts.activity, parts.eras));
+        Parts { name: parts.name, context: self.context.unwrap_or(parts.context), activity, eras }
+    }
+}
+
+impl Snapshot {
+    /// Changes a host's record, or makes one. Returns its number, and whether `revise` replaced any part.
+    fn revise<'a>(
+        &mut self,
+        host: &Host,
+        scratch: &mut Vec<u32>,
+        revise: impl FnOnce(Parts) -> Option<Revision<'a>>,
+        mark: impl FnOnce(&mut HostRecord),
+    ) -> (HostId, bool) {
+        let known = self.hosts.find(host.as_str()).map(|id| (id, self.hosts.get(id)));
+        let parts = known.map_or(Parts::named(host.as_str()), |(_, record)| record.parts());
+        let revised = revise(parts).map(|revision| revision.of(parts));
+        let mut record = match (known, revised) {
+            (Some((_, record)), Some(parts)) => record.with(parts, scratch),
+            (Some((_, record)), None) => record.clone(),
+            (None, _) => HostRecord::new(revised.unwrap_or(parts), self.guard.hold(host).is_some(), scratch),
+        };
+        mark(&mut record);
+        let is_revised = revised.is_some();
+        let Some((id, _)) = known else { return (self.hosts.push(host.as_str(), record), is_revised) };
+        self.hosts.set(id, record);
+        (id, is_revised)
     }
 }
 
@@ -187,27 +216,7 @@ fn resolve(snapshot: &mut Snapshot, label: &Label) -> Vec<(FamilyId, bool)> {
     if families.is_empty() {
         return vec![(NO_FAMILY, false)];
     }
-    let mut intern = |family: &Family| table.id(family).unwrap_or_else(|| Arc::make_mut(table).add(family.clone()));
+    let mut intern =
+        |family: &Family| table.id(family.as_str()).unwrap_or_else(|| Arc::make_mut(table).add(family.clone()));
     families.iter().map(|family| (intern(family), catalogue.is_stealer(family))).collect()
-}
-
-/// Fills `times` with the distinct times at which the group sees the host, ascending.
-fn times_shown(host: Option<&HostRecord>, group: Group, times: &mut Vec<u32>) {
-    times.clear();
-    host.iter().flat_map(|host| host.shown_to(group)).for_each(|series| times.extend(series.times));
-    times.sort_unstable();
-    times.dedup();
-}
-
-/// The changes that turn the entries of one list of times into those of another.
-fn push_differences(before: &[u32], after: &[u32], host: HostId, changes: &mut Vec<Entry>) {
-    let next_of = |times: &[u32], place: usize| times.get(place + 1).copied().unwrap_or(Entry::NEVER);
-    for (place, &time) in after.iter().enumerate() {
-        let next = next_of(after, place);
-        if !before.binary_search(&time).is_ok_and(|place| next_of(before, place) == next) {
-            changes.push(Entry { time, host, next });
-        }
-    }
-    let gone = before.iter().filter(|time| after.binary_search(time).is_err());
-    changes.extend(gone.map(|&time| Entry { time, host, next: Entry::REMOVED }));
 }

@@ -16,7 +16,7 @@ pub(crate) struct FamilyTable {
 }
 
 impl FamilyTable {
-    pub fn id(&self, family: &Family) -> Option<FamilyId> {
+    pub fn id(&self, family: &str) -> Option<FamilyId> {
         self.ids.get(family).copied()
     }
 

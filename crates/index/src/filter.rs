@@ -1,7 +1,7 @@
 //! Filters select rows by what they show, and never change them.
 
 use hostintel_model::{
-    Context, Country, DnsStatus, Family, FeedType, HostType, InfraType, ReviewStatus, Rule, Sha256, SourceLabel,
+    Country, DnsStatus, Family, FeedType, HostType, InfraType, ReviewStatus, Rule, Sha256, SourceLabel,
 };
 
 use crate::Row;
@@ -66,16 +66,6 @@ impl Filter {
 }
 
 impl ContextFilter {
-    pub(crate) fn reads_the_same(one: Option<&Context>, other: Option<&Context>) -> bool {
-        let read = |context: Option<&Context>| Context {
-            as_org: None,
-            passive_dns_hits: 0,
-            blocks: Box::default(),
-            ..context.cloned().unwrap_or_default()
-        };
-        read(one) == read(other)
-    }
-
     pub(crate) fn is_empty(&self) -> bool {
         self.values() == 0
     }
@@ -85,9 +75,9 @@ impl ContextFilter {
     }
 
     fn matches(&self, row: &Row) -> bool {
-        let context = row.context;
+        let context = &row.context;
         let holds_an_address = |network: &Rule| {
-            context.resolved_ips.iter().copied().chain(row.host.address()).any(|address| network.holds_address(address))
+            context.resolved_ips().chain(row.host.address()).any(|address| network.holds_address(address))
         };
         allows(&self.asns, |&asn| context.asn.is_some_and(|shown| shown.get() == asn))
             && allows(&self.countries, |&country| row.country == Some(country))

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use foldhash::HashSet;
-use hostintel_model::{Group, Host, HostType, ReviewStatus, Rule, Time, name_and_ancestors};
+use hostintel_model::{Group, Host, HostRef, HostType, Rule, Time, name_and_ancestors};
 
-use crate::hosts::HostRecord;
+use crate::record::HostRecord;
 use crate::{Selection, Snapshot};
 
 /// A protected name, or all the names beneath one.
@@ -37,7 +37,7 @@ pub struct Coverage {
 }
 
 impl Coverage {
-    pub fn covers_subdomains(&self, name: &Host) -> bool {
+    pub fn covers_subdomains(&self, name: HostRef) -> bool {
         !self.exact.contains(name.as_str())
     }
 }
@@ -48,8 +48,8 @@ impl Snapshot {
         let mut coverage = Coverage::default();
         // Beneath a name that a reviewer took from the guard lie protected names that cannot be listed.
         let overruled =
-            self.records(selection).filter(|host| host.is_guarded && self.guard.may_hold_all_beneath(&host.name));
-        coverage.exact.extend(overruled.map(|host| host.name.to_string()));
+            self.records(selection).filter(|host| host.is_guarded && self.guard.may_hold_all_beneath(host.name()));
+        coverage.exact.extend(overruled.map(|host| host.name().to_string()));
         let is_selected: HashSet<_> = selection.ids().iter().collect();
         let is_listed = |name: &&str| self.hosts.find(name).is_some_and(|id| is_selected.contains(&id));
         let mut needed: Vec<Exception> =
@@ -68,7 +68,7 @@ impl Snapshot {
         let names: HashSet<&str> = names.into_iter().collect();
         let hosts = self.hosts.iter().take_while(|_| !names.is_empty()).map(|(_, host)| host);
         let above = |host: &HostRecord| -> Vec<String> {
-            let ancestors = name_and_ancestors(host.name.as_str()).filter(|name| names.contains(name));
+            let ancestors = name_and_ancestors(host.name().as_str()).filter(|name| names.contains(name));
             ancestors.filter(|_| host.shown_to(group).next().is_some()).map(str::to_owned).collect()
         };
         hosts.flat_map(above).collect()
@@ -76,8 +76,7 @@ impl Snapshot {
 
     /// All that reviews and added rules protect. A built-in rule holds its ancestors too, so none has a listed parent.
     fn exceptions(&self) -> impl Iterator<Item = Exception> {
-        let denied = self.hosts.iter().filter(|(_, host)| host.status() == ReviewStatus::Deny);
-        let denied = denied.map(|(_, host)| Rule::exact(host.name.clone()));
+        let denied = self.denied.iter().map(|id| Rule::exact(self.hosts.get(id).name().to_host()));
         denied.chain(self.guard.added_rules()).flat_map(|rule| {
             let (name, beneath) = match rule {
                 Rule::Exact(name) => (Some(name.to_string()), None),
@@ -93,7 +92,7 @@ impl Snapshot {
     /// Whether naming a host would tell the group what only hidden or withdrawn sightings say.
     fn is_secret(&self, group: Group, name: &str) -> bool {
         self.hosts.named(name).is_some_and(|host| {
-            host.is_reported && !host.activity.series().any(|series| series.traits.groups.contains(group))
+            host.is_reported && !host.parts().activity.series().any(|series| series.traits.groups().contains(group))
         })
     }
 

@@ -42,12 +42,12 @@ impl Snapshot {
         let mut entries = Vec::new();
         for series in self.records(selection).flat_map(|host| host.shown_to(selection.group)) {
             let (traits, sha256) = (series.traits, series.sha256());
-            entries.extend(series.times.iter().zip(series.serials).map(|(&seen_at, &serial)| HistoryEntry {
+            entries.extend(series.arrivals().map(|(seen_at, serial)| HistoryEntry {
                 seen_at: time(seen_at),
-                source: selection.group.label(traits.source).unwrap_or(traits.source),
-                feed_type: traits.feed_type,
+                source: selection.group.label(traits.source()).unwrap_or(traits.source()),
+                feed_type: traits.feed_type(),
                 family: (traits.family != NO_FAMILY).then(|| self.families.name(traits.family)),
-                port: Port::new(traits.port),
+                port: Port::new(traits.port()),
                 sha256,
                 learned_at: self.log_entry(serial.into()).map_or(Time::MIN, |write| write.at),
             }));
@@ -60,9 +60,11 @@ impl Snapshot {
     /// When the first and the last of the selected hosts' sightings were imported.
     pub fn learned(&self, selection: &Selection) -> Option<(Time, Time)> {
         let serials = || {
-            self.records(selection).flat_map(|host| host.shown_to(selection.group)).flat_map(|series| series.serials)
+            self.records(selection)
+                .flat_map(|host| host.shown_to(selection.group))
+                .flat_map(|series| series.arrivals().map(|(_, serial)| serial))
         };
-        let time_of = |serial: &u32| self.log_entry((*serial).into()).map(|write| write.at);
+        let time_of = |serial: u32| self.log_entry(serial.into()).map(|write| write.at);
         let (first, last) = (time_of(serials().min()?)?, time_of(serials().max()?)?);
         Some((first, last.max(first)))
     }
@@ -87,7 +89,7 @@ impl Snapshot {
             if let Some(asn) = row.context.asn {
                 let (hosts, name) = stats.networks.entry(asn).or_default();
                 *hosts += 1;
-                *name = name.take().or_else(|| row.context.as_org.as_deref().map(str::to_owned));
+                *name = name.take().or_else(|| row.context.as_org.map(str::to_owned));
             }
         });
         stats

@@ -2,20 +2,18 @@
 
 use std::cmp::Reverse;
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use hostintel_model::{Context, Country, Day, FeedType, Group, Host, ReviewStatus, Sha256, SourceLabel, Time};
+use hostintel_model::{Country, Day, FeedType, Group, HostRef, ReviewStatus, Sha256, SourceLabel, Time};
 
 use crate::activity::Series;
-use crate::families::{FamilyTable, NO_FAMILY};
-use crate::hosts::HostRecord;
-
-static NO_CONTEXT: LazyLock<Context> = LazyLock::new(Context::default);
+use crate::families::NO_FAMILY;
+use crate::record::HostRecord;
+use crate::{RowContext, Snapshot};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Row<'a> {
     pub group: Group,
-    pub host: &'a Host,
+    pub host: HostRef<'a>,
     pub feed_type: FeedType,
     pub review_status: ReviewStatus,
     /// In the specification's order.
@@ -28,7 +26,7 @@ pub struct Row<'a> {
     /// The leaves of `ports`, in its order.
     pub slots: &'a [Slot<'a>],
     /// Its `country` is the enriched one. The row shows [`Row::country`].
-    pub context: &'a Context,
+    pub context: RowContext<'a>,
     pub country: Option<Country>,
     pub recent_blocks: u64,
 }
@@ -50,7 +48,7 @@ pub struct Sample {
 
 /// Makes rows one after another, in the same buffers.
 pub(crate) struct RowBuilder<'a> {
-    family_table: &'a FamilyTable,
+    snapshot: &'a Snapshot,
     group: Group,
     window: Range<u32>,
     today: Day,
@@ -72,28 +70,27 @@ impl Span {
 }
 
 impl<'a> RowBuilder<'a> {
-    pub fn new(family_table: &'a FamilyTable, group: Group, window: Range<u32>, today: Day) -> Self {
-        Self { family_table, group, window, today, sources: Vec::new(), families: Vec::new(), slots: Vec::new() }
+    pub fn new(snapshot: &'a Snapshot, group: Group, window: Range<u32>, today: Day) -> Self {
+        Self { snapshot, group, window, today, sources: Vec::new(), families: Vec::new(), slots: Vec::new() }
     }
 
     /// `None` if the group sees nothing of the host in the window.
     pub fn row(&mut self, host: &'a HostRecord) -> Option<Row<'_>> {
-        self.sources.clear();
         self.families.clear();
         self.slots.clear();
         let (mut seen_at, mut feed_type, mut lifetime) = (None, FeedType::Unknown, Span::EMPTY);
+        let mut source_bits = 0;
         // Series of one port, family and hash lie together, and make one slot if any of them is in the window.
         let (mut slot_span, mut is_slot_in_window) = (Span::EMPTY, false);
         let mut shown = host.shown_to(self.group).peekable();
         while let Some(series) = shown.next() {
             (lifetime, slot_span) = (lifetime.with(&series), slot_span.with(&series));
             if let Some(time) = series.latest_in(&self.window) {
-                (seen_at, feed_type) = (seen_at.max(Some(time)), feed_type.min(series.traits.feed_type));
+                (seen_at, feed_type) = (seen_at.max(Some(time)), feed_type.min(series.traits.feed_type()));
                 is_slot_in_window = true;
-                self.sources
-                    .extend(self.group.label(series.traits.source).filter(|label| !self.sources.contains(label)));
+                source_bits |= 1 << self.group.label(series.traits.source()).map_or(0, SourceLabel::code);
             }
-            if !shown.peek().is_some_and(|next| is_same_slot(&series, next)) {
+            if !shown.peek().is_some_and(|next| series.has_same_slot(next)) {
                 if is_slot_in_window {
                     self.add_slot(&series, slot_span);
                 }
@@ -102,16 +99,18 @@ impl<'a> RowBuilder<'a> {
         }
         let seen_at = time(seen_at?);
         if self.group == Group::Infostealer {
-            let sandboxed = host.activity.series().filter(|series| series.traits.is_sandbox_history);
+            let sandboxed = host.parts().activity.series().filter(|series| series.traits.is_sandbox_history());
             lifetime = sandboxed.fold(lifetime, |span, series| span.with(&series));
         }
+        self.sources.clear();
+        self.sources.extend(SourceLabel::ALL.into_iter().filter(|label| source_bits >> label.code() & 1 != 0));
         self.put_in_order();
-        let context = host.context.as_deref().unwrap_or(&NO_CONTEXT);
+        let context = RowContext::unpack(host.parts().context, &self.snapshot.organisations);
         let reviewed_country =
             host.review.and_then(|review| review.country).filter(|_| self.group != Group::DiResearch);
         Some(Row {
             group: self.group,
-            host: &host.name,
+            host: host.name(),
             feed_type,
             review_status: host.status(),
             sources: &self.sources,
@@ -127,8 +126,8 @@ impl<'a> RowBuilder<'a> {
     }
 
     fn add_slot(&mut self, series: &Series, Span(first, last): Span) {
-        let (port, has_family) = (series.traits.port, series.traits.family != NO_FAMILY);
-        let family = self.family_table.name(series.traits.family);
+        let (port, has_family) = (series.traits.port(), series.traits.family != NO_FAMILY);
+        let family = self.snapshot.families.name(series.traits.family);
         if has_family && self.families.last().is_none_or(|&previous| !std::ptr::eq(previous, family)) {
             self.families.push(family);
         }
@@ -139,7 +138,6 @@ impl<'a> RowBuilder<'a> {
     }
 
     fn put_in_order(&mut self) {
-        self.sources.sort_unstable();
         self.families.sort_unstable();
         self.families.dedup();
         for samples in self.slots.chunk_by_mut(|a, b| a.port == b.port && std::ptr::eq(a.family, b.family)) {
@@ -147,10 +145,6 @@ impl<'a> RowBuilder<'a> {
             samples.sort_by_key(|slot| Reverse(slot.sample.map(|sample| sample.last_seen)));
         }
     }
-}
-
-fn is_same_slot(a: &Series, b: &Series) -> bool {
-    a.traits.port == b.traits.port && a.traits.family == b.traits.family && a.hash_words == b.hash_words
 }
 
 pub(crate) fn time(seconds: u32) -> Time {

@@ -3,9 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use hostintel_model::{Day, Group, Host, Time, Window};
+use hostintel_model::{Day, Group, Host, HostRef, Time, Window};
 
-use crate::hosts::{HostId, HostRecord};
+use crate::hosts::HostId;
+use crate::record::HostRecord;
 use crate::row::RowBuilder;
 use crate::{Filter, Row, Snapshot};
 
@@ -40,12 +41,8 @@ impl Question {
     }
 }
 
-pub(crate) fn seconds(times: Range<Time>) -> Range<u32> {
-    times.start.unix()..times.end.unix()
-}
-
 impl Selection {
-    fn new(group: Group, window: Range<u32>, hosts: Vec<HostId>) -> Self {
+    pub(crate) fn new(group: Group, window: Range<u32>, hosts: Vec<HostId>) -> Self {
         Self { group, window, part: 0..hosts.len(), total: hosts.len() as u64, hosts: hosts.into() }
     }
 
@@ -76,44 +73,50 @@ impl Snapshot {
         if question.host.is_some() || !question.filter.is_empty() {
             return self.select_all(question).page(skip, limit);
         }
-        let (timeline, window) = (self.timeline(question.group), seconds(question.window.times()));
+        let (timeline, window) = (self.timeline(question.group), self.seconds(question.window.times()));
         let (total, hosts) =
             (timeline.count(&window), timeline.page(&window, skip.try_into().unwrap_or(usize::MAX), limit));
         Selection { total: total as u64, ..Selection::new(question.group, window, hosts) }
     }
 
     pub fn select_all(&self, question: &Question) -> Selection {
-        let (group, window) = (question.group, seconds(question.window.times()));
-        let mut hosts = match &question.host {
+        let (group, window) = (question.group, self.seconds(question.window.times()));
+        let hosts = match &question.host {
             Some(host) => self.select_host(group, question.window.times(), host.as_str()).ids().to_vec(),
             None => self.timeline(group).page(&window, 0, usize::MAX),
         };
-        if !question.filter.is_empty() {
-            let mut builder = self.row_builder(group, &window, Time::MIN.day());
-            hosts.retain(|&id| builder.row(self.hosts.get(id)).is_some_and(|row| question.filter.matches(&row)));
-        }
-        Selection::new(group, window, hosts)
+        let all = Selection::new(group, window, hosts);
+        if question.filter.is_empty() { all } else { self.scan(&all, &question.filter) }
+    }
+
+    /// The rows that a filter selects, found by making each.
+    pub(crate) fn scan(&self, among: &Selection, filter: &Filter) -> Selection {
+        let mut builder = self.row_builder(among.group, &among.window, Time::MIN.day());
+        let hosts = among.ids().iter().zip(self.records(among));
+        let matching = hosts.filter(|(_, host)| builder.row(host).is_some_and(|row| filter.matches(&row)));
+        Selection::new(among.group, among.window.clone(), matching.map(|(&id, _)| id).collect())
     }
 
     /// The row of one host, if it has one, for any stretch of time.
     pub fn select_host(&self, group: Group, times: Range<Time>, host: &str) -> Selection {
-        let window = seconds(times);
+        let window = self.seconds(times);
         let found = self.hosts.find(host).filter(|&id| self.hosts.get(id).has_row(group, &window));
         Selection::new(group, window, found.into_iter().collect())
     }
 
     /// Roughly the work of making a selection's rows, in series of sightings to read.
     pub fn weight(&self, selection: &Selection) -> usize {
-        self.records(selection).map(|host| host.activity.weight()).sum()
+        selection.ids().iter().map(|&id| usize::from(self.hosts.get(id).weight)).sum()
+    }
+
+    /// The same for one host, before it is known to have a row.
+    pub fn weight_of(&self, host: &str) -> usize {
+        self.hosts.named(host).map_or(0, |host| host.weight.into())
     }
 
     /// The selection must be this snapshot's own, here and below.
-    pub fn hosts<'a>(&'a self, selection: &Selection) -> impl Iterator<Item = &'a Host> {
-        // Records and names lie all over memory. In loops this tight the processor fetches many at once, where the
-        // caller's loop would wait for each in turn.
-        let names: Vec<&Host> = self.records(selection).map(|host| &host.name).collect();
-        std::hint::black_box(names.iter().fold(0, |sum, name| sum ^ name.as_str().bytes().next_back().unwrap_or(0)));
-        names.into_iter()
+    pub fn hosts<'a>(&'a self, selection: &Selection) -> impl Iterator<Item = HostRef<'a>> {
+        self.records(selection).map(HostRecord::name)
     }
 
     /// `today` ends the days of the block count.
@@ -127,10 +130,10 @@ impl Snapshot {
     }
 
     pub(crate) fn records<'a>(&'a self, selection: &Selection) -> impl Iterator<Item = &'a HostRecord> {
-        selection.ids().iter().map(|&id| self.hosts.get(id))
+        self.hosts.get_each(selection.ids())
     }
 
     pub(crate) fn row_builder(&self, group: Group, window: &Range<u32>, today: Day) -> RowBuilder<'_> {
-        RowBuilder::new(&self.families, group, window.clone(), today)
+        RowBuilder::new(self, group, window.clone(), today)
     }
 }

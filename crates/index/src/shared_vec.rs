@@ -60,3 +60,24 @@ impl<T: Clone> std::ops::IndexMut<usize> for SharedVec<T> {
         &mut Arc::make_mut(&mut shelf[place / PAGE_ITEMS % SHELF_PAGES])[place % PAGE_ITEMS]
     }
 }
+
+/// A set of small numbers whose clones share their pages.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct SharedBits(SharedVec<u64>);
+
+impl SharedBits {
+    pub fn set(&mut self, number: u32, is_member: bool) {
+        let (word, bit) = ((number / u64::BITS) as usize, number % u64::BITS);
+        while self.0.len() <= word {
+            self.0.push(0);
+        }
+        self.0[word] = self.0[word] & !(1 << bit) | u64::from(is_member) << bit;
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = u32> {
+        let words = (0..).zip(self.0.iter()).filter(|&(_, &word)| word != 0);
+        words.flat_map(|(place, word)| {
+            (0..u64::BITS).filter(move |bit| word >> bit & 1 != 0).map(move |bit| place * u64::BITS + bit)
+        })
+    }
+}

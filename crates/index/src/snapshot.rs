@@ -1,14 +1,16 @@
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use hostintel_model::{Catalogue, Grant, Group, Guard, Host, KeyHash, LogEntry, RuleChange, Time};
 
 use crate::Editor;
+use crate::context::Organisations;
 use crate::families::{FamilyId, FamilyTable};
 use crate::hosts::{HostId, HostTable};
 use crate::row::time;
-use crate::shared_vec::SharedVec;
+use crate::shared_vec::{SharedBits, SharedVec};
 use crate::timeline::Timeline;
 
 /// Which of the store's writes a snapshot holds.
@@ -35,6 +37,8 @@ impl fmt::Display for Version {
 pub struct Snapshot {
     pub(crate) version: Version,
     pub(crate) hosts: HostTable,
+    pub(crate) denied: SharedBits,
+    pub(crate) organisations: Organisations,
     pub(crate) timelines: [Timeline; Group::ALL.len()],
     pub(crate) families: Arc<FamilyTable>,
     pub(crate) catalogue: Arc<Catalogue>,
@@ -44,13 +48,29 @@ pub struct Snapshot {
     pub(crate) log: SharedVec<(LogEntry, u64)>,
     /// The earliest serial whose state can be worked out.
     pub(crate) horizon: u64,
+    /// No window reaches back past this time.
+    pub(crate) retained_from: u32,
 }
 
 impl Default for Snapshot {
     fn default() -> Self {
         let catalogue = Arc::new(Catalogue::built_in().clone());
-        let (version, hosts, timelines, families, guard, keys, log, horizon) = Default::default();
-        Self { version, hosts, timelines, families, catalogue, guard, keys, log, horizon }
+        let (version, hosts, denied, organisations, timelines, families, guard, keys, log) = Default::default();
+        let (horizon, retained_from) = Default::default();
+        Self {
+            version,
+            hosts,
+            denied,
+            organisations,
+            timelines,
+            families,
+            catalogue,
+            guard,
+            keys,
+            log,
+            horizon,
+            retained_from,
+        }
     }
 }
 
@@ -92,6 +112,16 @@ impl Snapshot {
         self.timeline(group).newest().map(time)
     }
 
+    /// Roughly how many sightings it holds.
+    pub fn sightings(&self) -> u64 {
+        self.timelines.iter().map(Timeline::entries).max().unwrap_or(0)
+    }
+
+    /// The seconds of a stretch of time for which sightings are kept.
+    pub(crate) fn seconds(&self, times: Range<Time>) -> Range<u32> {
+        times.start.unix().max(self.retained_from)..times.end.unix().max(self.retained_from)
+    }
+
     pub(crate) fn timeline(&self, group: Group) -> &Timeline {
         &self.timelines[usize::from(group.code())]
     }
@@ -99,7 +129,7 @@ impl Snapshot {
     pub(crate) fn hosts_affected(&self, change: &RuleChange) -> Vec<HostId> {
         match change.named_hosts() {
             Some(names) => names.iter().filter_map(|name| self.hosts.find(name.as_str())).collect(),
-            None => self.hosts.iter().filter(|(_, host)| change.affects(&host.name)).map(|(id, _)| id).collect(),
+            None => self.hosts.iter().filter(|(_, host)| change.affects(host.name())).map(|(id, _)| id).collect(),
         }
     }
 
@@ -109,11 +139,14 @@ impl Snapshot {
         if changed.is_empty() {
             return Vec::new();
         }
-        let ids: HashSet<FamilyId> = changed.iter().filter_map(|family| self.families.id(family)).collect();
+        let ids: HashSet<FamilyId> = changed.iter().filter_map(|family| self.families.id(family.as_str())).collect();
         // Tags that named no family are not kept, and any of them may name one now.
         let affected = self.hosts.iter().filter(|(_, host)| {
-            host.activity.series().any(|series| series.traits.is_tagged || ids.contains(&series.traits.family))
+            host.parts()
+                .activity
+                .series()
+                .any(|series| series.traits.is_tagged() || ids.contains(&series.traits.family))
         });
-        affected.map(|(_, host)| host.name.clone()).collect()
+        affected.map(|(_, host)| host.name().to_host()).collect()
     }
 }

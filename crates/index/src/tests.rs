@@ -123,7 +123,7 @@ fn plain(row: &Row) -> PlainRow {
         ((slots[0].port, slots[0].family.to_owned()), samples.collect())
     });
     PlainRow {
-        host: row.host.clone(),
+        host: row.host.to_host(),
         status: row.review_status,
         feed_type: row.feed_type,
         sources: row.sources.to_vec(),

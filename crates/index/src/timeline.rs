@@ -10,7 +10,9 @@ use std::sync::Arc;
 
 use crate::hosts::{HostId, HostTable};
 
-const LEAF_ENTRIES: usize = if cfg!(test) { 4 } else { 1024 };
+const LEAF_ENTRIES: usize = if cfg!(test) { 4 } else { 2048 };
+/// A leaf is read in runs of this many.
+const RUN_ENTRIES: usize = if cfg!(test) { 2 } else { 64 };
 const BRANCH_NODES: usize = if cfg!(test) { 3 } else { 64 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -26,13 +28,12 @@ impl Entry {
     /// The `next` of a change that removes an entry. A real one is later than some time, so it is not 0.
     pub const REMOVED: u32 = 0;
 
-    fn is_row_of(&self, window: &Range<u32>) -> bool {
-        window.contains(&self.time) && self.next >= window.end
-    }
-
     /// Newest first, then by name.
     fn order(&self, other: &Self, hosts: &HostTable) -> Ordering {
-        other.time.cmp(&self.time).then_with(|| hosts.get(self.host).name.cmp(&hosts.get(other.host).name))
+        other
+            .time
+            .cmp(&self.time)
+            .then_with(|| hosts.get(self.host).parts().name.cmp(hosts.get(other.host).parts().name))
     }
 }
 
@@ -45,6 +46,7 @@ pub(crate) struct Timeline {
 struct Node {
     first: Entry,
     oldest: u32,
+    entries: u64,
     /// How many entries are their host's last. They are rows of every window that holds their time.
     last_sightings: u32,
     /// The latest `next` of the others. A window that ends after it has none of them as a row.
@@ -67,13 +69,17 @@ impl Timeline {
         self.root.as_ref().map(|root| root.first.time)
     }
 
+    pub fn entries(&self) -> u64 {
+        self.root.as_ref().map_or(0, |root| root.entries)
+    }
+
     pub fn count(&self, window: &Range<u32>) -> usize {
         self.root.as_ref().map_or(0, |root| root.count(window))
     }
 
     /// The hosts of up to `limit` rows, after the first `skip`.
     pub fn page(&self, window: &Range<u32>, mut skip: usize, limit: usize) -> Vec<HostId> {
-        let mut hosts = Vec::new();
+        let mut hosts = Vec::with_capacity(limit.min(LEAF_ENTRIES));
         if let Some(root) = &self.root {
             root.collect(window, &mut skip, limit, &mut hosts);
         }
@@ -101,6 +107,7 @@ impl Node {
         Self {
             first: entries[0],
             oldest: entries[entries.len() - 1].time,
+            entries: entries.len() as u64,
             last_sightings: (entries.len() - nexts.len()) as u32,
             latest_next: nexts.last().copied().unwrap_or(0),
             body: Body::Leaf { entries: entries.into(), nexts: nexts.into() },
@@ -111,6 +118,7 @@ impl Node {
         Self {
             first: children[0].first,
             oldest: children[children.len() - 1].oldest,
+            entries: children.iter().map(|child| child.entries).sum(),
             last_sightings: children.iter().map(|child| child.last_sightings).sum(),
             latest_next: children.iter().map(|child| child.latest_next).max().unwrap_or(0),
             body: Body::Branch(children.into()),
@@ -130,7 +138,7 @@ impl Node {
             Body::Leaf { entries, nexts } if is_inside => {
                 entries.len() - nexts.partition_point(|&next| next < window.end)
             }
-            Body::Leaf { entries, .. } => entries.iter().filter(|entry| entry.is_row_of(window)).count(),
+            Body::Leaf { entries, .. } => count_rows(within(entries, window), window),
             Body::Branch(children) => children.iter().map(|child| child.count(window)).sum(),
         }
     }
@@ -148,8 +156,22 @@ impl Node {
         match &self.body {
             Body::Branch(children) => children.iter().for_each(|child| child.collect(window, skip, limit, hosts)),
             Body::Leaf { entries, .. } => {
-                let rows = entries.iter().filter(|entry| entry.is_row_of(window)).skip(std::mem::take(skip));
-                hosts.extend(rows.take(limit - hosts.len()).map(|entry| entry.host));
+                for run in within(entries, window).chunks(RUN_ENTRIES) {
+                    if let Some(left) = skip.checked_sub(count_rows(run, window)) {
+                        *skip = left;
+                        continue;
+                    }
+                    // Which entries are rows cannot be predicted, so they are picked with no branch.
+                    let (mut rows, mut count) = ([0; RUN_ENTRIES + 1], 0);
+                    for entry in run {
+                        rows[count] = entry.host;
+                        count += usize::from(entry.next >= window.end);
+                    }
+                    hosts.extend(rows[std::mem::take(skip)..count].iter().take(limit - hosts.len()));
+                    if hosts.len() == limit {
+                        return;
+                    }
+                }
             }
         }
     }
@@ -175,6 +197,16 @@ impl Node {
             }
         }
     }
+}
+
+fn within<'a>(entries: &'a [Entry], window: &Range<u32>) -> &'a [Entry] {
+    let place = |edge| entries.partition_point(|entry| entry.time >= edge);
+    &entries[place(window.end)..place(window.start)]
+}
+
+/// The entries lie within the window.
+fn count_rows(entries: &[Entry], window: &Range<u32>) -> usize {
+    entries.iter().filter(|entry| entry.next >= window.end).count()
 }
 
 fn merge_entries(mut entries: &[Entry], changes: &[Entry], hosts: &HostTable) -> Vec<Entry> {

@@ -125,13 +125,13 @@ impl Context {
             blocks: blocks.into(),
         }
     }
+}
 
-    /// Blocks in the [`BLOCK_DAYS`] days that end with `today`. It stops at what a client's signed integer holds.
-    pub fn recent_blocks(&self, today: Day) -> u64 {
-        let days = today.plus(1 - BLOCK_DAYS)..=today;
-        let counts = self.blocks.iter().filter(|(day, _)| days.contains(day)).map(|&(_, count)| count);
-        counts.fold(0, u64::saturating_add).min(i64::MAX.unsigned_abs())
-    }
+/// Blocks in the [`BLOCK_DAYS`] days that end with `today`. It stops at what a client's signed integer holds.
+pub fn recent_blocks(by_day: impl IntoIterator<Item = (Day, u64)>, today: Day) -> u64 {
+    let is_recent = |day: Day| (0..BLOCK_DAYS).contains(&(i32::from(today.number()) - i32::from(day.number())));
+    let counts = by_day.into_iter().filter(|&(day, _)| is_recent(day)).map(|(_, count)| count);
+    counts.fold(0, u64::saturating_add).min(i64::MAX.unsigned_abs())
 }
 
 /// An ISO 3166-1 alpha-2 code, in upper case.
@@ -143,6 +143,14 @@ pub struct Country([u8; 2]);
 pub struct CountryError;
 
 impl Country {
+    pub fn from_letters(letters: [u8; 2]) -> Option<Self> {
+        letters.iter().all(u8::is_ascii_alphabetic).then(|| Self(letters.map(|letter| letter.to_ascii_uppercase())))
+    }
+
+    pub fn letters(self) -> [u8; 2] {
+        self.0
+    }
+
     pub fn as_str(&self) -> &str {
         std::str::from_utf8(&self.0).unwrap_or_default()
     }
@@ -152,12 +160,7 @@ impl FromStr for Country {
     type Err = CountryError;
 
     fn from_str(text: &str) -> Result<Self, CountryError> {
-        match *text.trim().as_bytes() {
-            [a, b] if a.is_ascii_alphabetic() && b.is_ascii_alphabetic() => {
-                Ok(Self([a.to_ascii_uppercase(), b.to_ascii_uppercase()]))
-            }
-            _ => Err(CountryError),
-        }
+        text.trim().as_bytes().try_into().ok().and_then(Self::from_letters).ok_or(CountryError)
     }
 }
 

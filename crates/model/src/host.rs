@@ -17,6 +17,10 @@ const MAX_INPUT: usize = 1024;
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Host(Arc<str>);
 
+/// A host whose text lies elsewhere.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct HostRef<'a>(&'a str);
+
 word_enum! {
     HostType, "host type", {
         Domain = 1 "domain",
@@ -75,11 +79,38 @@ impl Host {
     }
 
     pub fn kind(&self) -> HostType {
-        if self.address().is_some() { HostType::Ip } else { HostType::Domain }
+        HostRef::from(self).kind()
     }
 
     /// The address, if this host is one.
     pub fn address(&self) -> Option<IpAddr> {
+        HostRef::from(self).address()
+    }
+}
+
+impl<'a> HostRef<'a> {
+    /// The bytes must be those of some [`Host`].
+    #[inline]
+    pub fn from_canonical(bytes: &'a [u8]) -> Self {
+        let host = Self(str::from_utf8(bytes).unwrap_or_default());
+        debug_assert!(Host::parse(host.0).is_ok_and(|parsed| parsed.as_str() == host.0));
+        host
+    }
+
+    pub fn as_str(self) -> &'a str {
+        self.0
+    }
+
+    pub fn to_host(self) -> Host {
+        Host(self.0.into())
+    }
+
+    pub fn kind(self) -> HostType {
+        if self.address().is_some() { HostType::Ip } else { HostType::Domain }
+    }
+
+    /// The address, if this host is one.
+    pub fn address(self) -> Option<IpAddr> {
         // No name ends in a digit-only label or holds a colon, so most are told without parsing.
         let may_be_address = self.0.ends_with(|c: char| c.is_ascii_digit()) || self.0.contains(':');
         may_be_address.then(|| self.0.parse().ok())?
@@ -128,6 +159,18 @@ pub fn name_and_ancestors(name: &str) -> impl Iterator<Item = &str> {
 impl From<IpAddr> for Host {
     fn from(address: IpAddr) -> Self {
         Self(address.to_canonical().to_string().into())
+    }
+}
+
+impl<'a> From<&'a Host> for HostRef<'a> {
+    fn from(host: &'a Host) -> Self {
+        Self(&host.0)
+    }
+}
+
+impl fmt::Display for HostRef<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.0)
     }
 }
 

@@ -17,11 +17,13 @@ mod time;
 mod window;
 mod word;
 
-pub use context::{BLOCK_DAYS, Context, ContextUpdate, Country, CountryError, DnsStatus, InfraType, Patch};
+pub use context::{
+    BLOCK_DAYS, Context, ContextUpdate, Country, CountryError, DnsStatus, InfraType, Patch, recent_blocks,
+};
 pub use family::{Catalogue, CatalogueError, Family, FamilyEntry, Label, LabelError};
 pub use group::{Group, Groups, SourceLabel};
 pub use guard::{BuiltInGroup, Guard, Hold, Rule, RuleChange, RuleError, built_in_groups, is_tenant};
-pub use host::{Host, HostError, HostType, name_and_ancestors, normalise_labels};
+pub use host::{Host, HostError, HostRef, HostType, name_and_ancestors, normalise_labels};
 pub use key::{ApiKey, Grant, KeyHash};
 pub use locator::{Locator, LocatorError};
 pub use log::{CURSOR_DAYS, Evidence, LogEntry, Repeated, Replaced};

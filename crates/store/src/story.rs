@@ -117,14 +117,4 @@ impl View<'_> {
         }
         each_host(&*self.0, scope, None, &mut |host, events| visit(host, &Story { events, periods: &periods, horizon }))
     }
-
-    /// Visits the hosts whose context was written after a serial, each with that write's serial.
-    pub fn each_context_change(&self, after: u64, mut visit: impl FnMut(Host, u64)) -> Result<()> {
-        let sql = "SELECT host, serial FROM changes CROSS JOIN contexts
-                   WHERE serial > ?1 AND kind = 'context' AND batch_id = object_id";
-        self.0.query(sql, &values![after], &mut |row| {
-            visit(row.get(0)?, row.get(1)?);
-            Ok(())
-        })
-    }
 }

@@ -15,7 +15,7 @@ use foldhash::HashSet;
 pub use rule::{Rule, RuleError};
 use rule_set::RuleSet;
 
-use crate::{Host, Replaced, printable};
+use crate::{Host, HostRef, Replaced, printable};
 
 /// Why the guard holds a host.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -62,7 +62,8 @@ impl Guard {
         self.lists.insert(list.to_owned(), Arc::new(set));
     }
 
-    pub fn hold(&self, host: &Host) -> Option<Hold> {
+    pub fn hold<'a>(&self, host: impl Into<HostRef<'a>>) -> Option<Hold> {
+        let host = host.into();
         let address = host.address();
         if let Some((_, group)) = BUILT_IN.find(host, address) {
             return Some(Hold::BuiltIn(group));
@@ -76,7 +77,7 @@ impl Guard {
     }
 
     /// Whether names beneath the host may be held too, by a rule that does not name them.
-    pub fn may_hold_all_beneath(&self, host: &Host) -> bool {
+    pub fn may_hold_all_beneath(&self, host: HostRef) -> bool {
         Self::default().hold(host).is_some() || self.lists.values().any(|rules| rules.has_subtree_over(host.as_str()))
     }
 
@@ -145,7 +146,8 @@ impl RuleChange {
         self.0.rules().map(one_host).collect()
     }
 
-    pub fn affects(&self, host: &Host) -> bool {
+    pub fn affects<'a>(&self, host: impl Into<HostRef<'a>>) -> bool {
+        let host = host.into();
         self.0.find(host, host.address()).is_some()
     }
 }

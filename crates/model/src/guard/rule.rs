@@ -5,7 +5,7 @@ use ipnet::IpNet;
 
 use crate::host::{name_and_ancestors, normalise_labels};
 use crate::locator::refang;
-use crate::{Host, HostError, Locator, LocatorError};
+use crate::{Host, HostError, HostRef, Locator, LocatorError};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Rule {
@@ -83,9 +83,10 @@ impl Rule {
         }
     }
 
-    pub fn matches(&self, host: &Host) -> bool {
+    pub fn matches<'a>(&self, host: impl Into<HostRef<'a>>) -> bool {
+        let host = host.into();
         match self {
-            Self::Exact(name) => name == host,
+            Self::Exact(name) => host == name.into(),
             Self::Subtree(top) => {
                 let below = host.as_str().strip_suffix(&**top);
                 below.is_some_and(|below| below.is_empty() || below.ends_with('.')) && host.address().is_none()

@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use ipnet::IpNet;
 
 use crate::host::name_and_ancestors;
-use crate::{Host, Rule};
+use crate::{Host, HostRef, Rule};
 
 /// Rules, each with a note, arranged so that matching costs the same however many there are.
 #[derive(Debug)]
@@ -59,15 +59,15 @@ impl<T: Copy> RuleSet<T> {
     }
 
     /// The narrowest rule that matches.
-    pub(super) fn find(&self, host: &Host, address: Option<IpAddr>) -> Option<(Rule, T)> {
+    pub(super) fn find(&self, host: HostRef, address: Option<IpAddr>) -> Option<(Rule, T)> {
         if let Some(address) = address {
             let prefixes = self.prefixes_in_use.iter().rev().filter(|(is_ipv6, _)| *is_ipv6 == address.is_ipv6());
             return prefixes
                 .filter_map(|&(_, prefix)| IpNet::new(address, prefix).ok().as_ref().map(IpNet::trunc))
                 .find_map(|network| Some((Rule::Network(network), *self.networks.get(&network)?)));
         }
-        if let Some(&note) = self.exact.get(host) {
-            return Some((Rule::Exact(host.clone()), note));
+        if let Some((name, &note)) = self.exact.get_key_value(host.as_str()) {
+            return Some((Rule::Exact(name.clone()), note));
         }
         name_and_ancestors(host.as_str())
             .find_map(|name| self.subtrees.get_key_value(name))

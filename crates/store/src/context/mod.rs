@@ -169,7 +169,9 @@ fn revise<E: From<Error>>(
     let mut hosts: Vec<Host> = updates.iter().map(|update| update.host.clone()).collect();
     hosts.dedup();
     let mut stored = HashMap::default();
-    each_context(db, Scope::Hosts(&hosts), &mut |host, batch, context| drop(stored.insert(host, (batch, context))))?;
+    each_context(db, Scope::Hosts(&hosts), &mut |host, batches, context| {
+        stored.extend(batches.last().map(|&batch| (host, (batch, context))));
+    })?;
     let mut revisions: Vec<Revision> = first.into_iter().collect();
     for update in updates {
         let mut revision = revisions.pop_if(|last| last.host == update.host).unwrap_or_else(|| {
@@ -221,27 +223,45 @@ impl View<'_> {
     pub fn each_context(&self, scope: Scope, mut visit: impl FnMut(Host, Context)) -> Result<()> {
         each_context(&*self.0, scope, &mut |host, _, stored| visit(host, stored.context))
     }
+
+    /// The same, with the serial of the last write that changed it, if that came after a serial.
+    pub fn each_written_context(
+        &self,
+        scope: Scope,
+        after: u64,
+        mut visit: impl FnMut(Host, Context, Option<u64>),
+    ) -> Result<()> {
+        let sql = "SELECT object_id, serial FROM changes WHERE serial > ?1 AND kind = 'context'";
+        let serials = self.0.all(sql, &values![after], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        let serials: HashMap<i64, u64> = serials.into_iter().collect();
+        each_context(&*self.0, scope, &mut |host, batches, stored| {
+            visit(host, stored.context, batches.iter().rev().find_map(|batch| serials.get(batch).copied()));
+        })
+    }
 }
 
-fn each_context(db: &dyn Database, scope: Scope, visit: &mut dyn FnMut(Host, i64, StoredContext)) -> Result<()> {
+/// Gives each host the batches of its rows too, oldest first.
+fn each_context(db: &dyn Database, scope: Scope, visit: &mut dyn FnMut(Host, &[i64], StoredContext)) -> Result<()> {
     const CHANGED: &str = "SELECT host FROM contexts WHERE batch_id IN (
         SELECT object_id FROM changes WHERE serial > ?1 AND kind = 'context')";
     const SELECT: &str = "SELECT host, batch_id, dns_status, resolved_ips, asn, as_org, country, infra_type,
         passive_dns_hits, blocks, outdated, is_classified FROM contexts WHERE {hosts} ORDER BY host, batch_id";
     let ignored = batch::ignored(db)?;
-    let mut latest: Option<(Host, i64, StoredContext)> = None;
+    let (mut latest, mut batches) = (None::<(Host, StoredContext)>, Vec::new());
     scope.query(db, SELECT, CHANGED, &mut |row| {
         let (host, batch): (Host, i64) = (row.get(0)?, row.get(1)?);
         if !ignored.contains(&batch) {
-            if let Some((finished, batch, context)) = latest.take_if(|(last, ..)| *last != host) {
-                visit(finished, batch, context);
+            if let Some((finished, context)) = latest.take_if(|(last, _)| *last != host) {
+                visit(finished, &batches, context);
+                batches.clear();
             }
-            latest = Some((host, batch, read(row)?));
+            latest = Some((host, read(row)?));
+            batches.push(batch);
         }
         Ok(())
     })?;
-    if let Some((host, batch, context)) = latest {
-        visit(host, batch, context);
+    if let Some((host, context)) = latest {
+        visit(host, &batches, context);
     }
     Ok(())
 }

@@ -1,0 +1,133 @@
+//! All that is known of one host. It lies in one allocation, because a page's cost is mostly in cache misses.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use hostintel_model::{Group, HostRef, Review, ReviewStatus};
+
+use crate::activity::{Activity, Series};
+
+const HEADER_WORDS: usize = 2;
+const CACHE_LINE_WORDS: usize = 16;
+
+#[derive(Debug, Clone)]
+pub(crate) struct HostRecord {
+    /// The lengths of the name, the context and the activity, in two words; then the [`Parts`].
+    words: Arc<[u32]>,
+    /// The serials of the last writes that changed its sightings, and its context.
+    pub activity_serial: u32,
+    pub context_serial: u32,
+    /// How many series it has, up to what this can hold.
+    pub weight: u16,
+    pub review: Option<Review>,
+    pub is_guarded: bool,
+    /// Whether any feed ever named it, even where no group sees that.
+    pub is_reported: bool,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Parts<'a> {
+    pub name: &'a [u8],
+    pub context: &'a [u32],
+    pub activity: Activity<'a>,
+    /// Newest first, each its serial, its length and its activity. Most hosts have none: their past is their activity
+    /// less what arrived later.
+    pub eras: &'a [u32],
+}
+
+/// A host's sightings just before a write withdrew, hid, restored or amended some.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Era<'a> {
+    pub until: u32,
+    pub activity: Activity<'a>,
+}
+
+impl<'a> Parts<'a> {
+    pub fn named(name: &'a str) -> Self {
+        Self { name: name.as_bytes(), context: &[], activity: Activity::default(), eras: &[] }
+    }
+
+    /// `scratch` is any buffer.
+    fn pack(self, scratch: &mut Vec<u32>) -> Arc<[u32]> {
+        scratch.clear();
+        scratch.extend([(self.context.len() as u32) << 8 | self.name.len() as u32, self.activity.0.len() as u32]);
+        scratch.resize(HEADER_WORDS + self.name.len().div_ceil(4), 0);
+        bytemuck::cast_slice_mut(&mut scratch[HEADER_WORDS..])[..self.name.len()].copy_from_slice(self.name);
+        [self.context, self.activity.0, self.eras].into_iter().for_each(|part| scratch.extend_from_slice(part));
+        scratch.as_slice().into()
+    }
+
+    fn weight(self) -> u16 {
+        self.activity.series().take(u16::MAX.into()).count() as u16
+    }
+
+    pub fn each_era(self) -> impl Iterator<Item = Era<'a>> {
+        let mut rest = self.eras;
+        std::iter::from_fn(move || {
+            let &[until, length] = rest.split_off(..2)? else { return None };
+            Some(Era { until, activity: Activity(rest.split_off(..length as usize)?) })
+        })
+    }
+}
+
+impl Era<'_> {
+    pub fn append_to(self, eras: &mut Vec<u32>) {
+        eras.extend([self.until, self.activity.0.len() as u32]);
+        eras.extend(self.activity.0);
+    }
+}
+
+impl HostRecord {
+    pub fn new(parts: Parts, is_guarded: bool, scratch: &mut Vec<u32>) -> Self {
+        let (activity_serial, context_serial, review, is_reported) = Default::default();
+        let (words, weight) = (parts.pack(scratch), parts.weight());
+        Self { words, activity_serial, context_serial, weight, review, is_guarded, is_reported }
+    }
+
+    /// The same host, with other parts.
+    pub fn with(&self, parts: Parts, scratch: &mut Vec<u32>) -> Self {
+        Self { words: parts.pack(scratch), weight: parts.weight(), ..*self }
+    }
+
+    #[inline]
+    pub fn parts(&self) -> Parts<'_> {
+        let (header, rest) = self.words.split_at(HEADER_WORDS);
+        let name_bytes = usize::from(header[0] as u8);
+        let (name, rest) = rest.split_at(name_bytes.div_ceil(4));
+        let (context, rest) = rest.split_at(header[0] as usize >> 8);
+        let (activity, eras) = rest.split_at(header[1] as usize);
+        Parts { name: &bytemuck::cast_slice(name)[..name_bytes], context, activity: Activity(activity), eras }
+    }
+
+    #[inline]
+    pub fn name(&self) -> HostRef<'_> {
+        HostRef::from_canonical(self.parts().name)
+    }
+
+    /// Reads a little of each of its first few cache lines, so that the processor fetches them.
+    #[inline]
+    pub fn touch(&self) -> u32 {
+        let last = self.words.len() - 1;
+        (0..4).fold(0, |sum, line| sum ^ self.words[last.min(line * CACHE_LINE_WORDS)])
+    }
+
+    pub fn status(&self) -> ReviewStatus {
+        ReviewStatus::of(self.review.map(|review| review.decision), || self.is_guarded)
+    }
+
+    /// The one way out. Whatever a group learns of a host, by any route, comes from these series.
+    #[inline]
+    pub fn shown_to(&self, group: Group) -> impl Iterator<Item = Series<'_>> {
+        self.published().series().filter(move |series| series.traits.groups().contains(group))
+    }
+
+    /// Each series says which groups see it.
+    #[inline]
+    pub fn published(&self) -> Activity<'_> {
+        if self.status().is_published() { self.parts().activity } else { Activity::default() }
+    }
+
+    pub fn has_row(&self, group: Group, window: &Range<u32>) -> bool {
+        self.shown_to(group).any(|series| series.latest_in(window).is_some())
+    }
+}
