@@ -1,10 +1,12 @@
 //! The demo's data: made up, dated from today, and only of `.example` names and documentation addresses.
 
+use std::collections::HashSet;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::num::NonZeroU32;
 
 use anyhow::Result;
 use fastrand::Rng;
+use hostintel_model::SourceKind::{MalwareSample, ThreatFeed, UrlFeed};
 use hostintel_model::{
     ContextUpdate, DAY_SECONDS, Decision, DnsStatus, FeedType, Host, InfraType, Label, Marks, Patch, Port, Report,
     Review, Sha256, Sighting, SourceKind, Time,
@@ -17,25 +19,19 @@ pub const TARGETS: [&str; 3] =
 
 /// The newest host, so the first row of every list. Each kind of source has seen it.
 const SHOWCASE: &str = "gate.lumen-sync.example";
-const HOSTS: u8 = 240;
-const DAYS: u32 = 75;
-const WORDS: [&str; 12] =
+/// Last seen well before the default window.
+const RETIRED: &str = "old.lumen-sync.example";
+const DAYS: u32 = 80;
+const PREFIXES: [&str; 12] =
     ["cdn", "update", "login", "secure", "mail", "api", "static", "files", "portal", "sync", "panel", "invoice"];
-/// Labels as providers write them, so that the catalogue has something to do.
-const FAMILIES: [&str; 10] = [
-    "Lumma Stealer",
-    "win.vidar",
-    "RedLine Stealer",
-    "Stealc",
-    "Agent Tesla",
-    "win.cobalt_strike",
-    "AsyncRAT",
-    "XWorm",
-    "elf.mirai",
-    "Mozi",
+const WORDS: [&str; 16] = [
+    "amber", "birch", "cobalt", "delta", "ember", "fjord", "harbor", "indigo", "juniper", "kestrel", "maple", "nimbus",
+    "orchid", "quartz", "raven", "tundra",
 ];
+const TRADES: [&str; 8] = ["cloud", "pay", "docs", "media", "host", "mart", "soft", "link"];
+
 /// With AS numbers reserved for documentation.
-const NETWORKS: [(u32, &str, &str, InfraType); 7] = [
+const NETWORKS: [(u32, &str, &str, InfraType); 10] = [
     (64496, "Example Hosting BV", "NL", InfraType::Hosting),
     (64497, "Example Cloud Inc", "US", InfraType::Cloud),
     (64498, "Example Broadband", "BR", InfraType::Isp),
@@ -43,40 +39,107 @@ const NETWORKS: [(u32, &str, &str, InfraType); 7] = [
     (64500, "Example Dynamic Names", "DE", InfraType::DynamicDns),
     (64501, "Example Tunnels Ltd", "GB", InfraType::Tunnel),
     (64502, "Example Pages", "SG", InfraType::SharedPlatform),
+    (64503, "Example Servers SAS", "FR", InfraType::Hosting),
+    (64504, "Example Telecom", "IN", InfraType::Isp),
+    (64505, "Example Compute KK", "JP", InfraType::Cloud),
+];
+/// Each network has this many addresses of 203.0.113.0/24 for names to resolve to.
+const ADDRESSES_IN_A_NETWORK: u8 = 25;
+
+/// Hosts that share a family, samples and networks, so that one leads to the others.
+struct Campaign {
+    /// As providers write it, so that the catalogue has something to do.
+    label: &'static str,
+    hosts: usize,
+    usual_source: SourceKind,
+    ports: &'static [u16],
+    /// Places in `NETWORKS`.
+    networks: &'static [u8],
+    /// Out of ten hosts, how many are addresses.
+    addresses: u8,
+    /// How many days ago it was busiest.
+    peak: u32,
+}
+
+const fn campaign(
+    label: &'static str,
+    hosts: usize,
+    usual_source: SourceKind,
+    ports: &'static [u16],
+    networks: &'static [u8],
+    addresses: u8,
+    peak: u32,
+) -> Campaign {
+    Campaign { label, hosts, usual_source, ports, networks, addresses, peak }
+}
+
+/// The first is the showcase's.
+const CAMPAIGNS: [Campaign; 10] = [
+    campaign("Lumma Stealer", 310, MalwareSample, &[443, 443, 443, 80], &[0, 0, 3, 7], 0, 3),
+    campaign("win.vidar", 150, MalwareSample, &[443, 80], &[0, 1, 6], 2, 9),
+    campaign("RedLine Stealer", 90, MalwareSample, &[1912, 443], &[7, 0], 5, 41),
+    campaign("Stealc", 110, MalwareSample, &[80], &[0, 7, 9], 4, 20),
+    campaign("Agent Tesla", 70, MalwareSample, &[587, 21], &[1, 6], 0, 55),
+    campaign("win.cobalt_strike", 170, ThreatFeed, &[443, 8080, 8443], &[1, 1, 9, 3], 4, 30),
+    campaign("AsyncRAT", 130, ThreatFeed, &[6606, 7707, 8808], &[4, 4, 5], 1, 4),
+    campaign("XWorm", 100, MalwareSample, &[7000, 4444], &[5, 4], 1, 16),
+    campaign("elf.mirai", 140, UrlFeed, &[80, 8080], &[2, 8, 0], 7, 10),
+    campaign("Mozi", 60, UrlFeed, &[8080, 49152], &[8, 2], 10, 64),
 ];
 
+/// A host's sightings, and its context if any is known.
+type Story = (Host, Vec<Sighting>, Option<ContextUpdate>);
+
 pub fn load(store: &mut Store) -> Result<()> {
-    let (mut rng, now) = (Rng::with_seed(7), store.now());
     let (mut reports, mut contexts) = (store.report_spool(), store.context_spool());
-    let showcase: Host = SHOWCASE.parse()?;
-    for number in 0..=HOSTS {
-        let (host, sightings) = match number {
-            0 => (showcase.clone(), showcase_sightings(&mut rng, now)?),
-            _ => (host(&mut rng, number)?, sightings(&mut rng, now)?),
-        };
+    for (host, sightings, context) in stories(store.now())? {
         for sighting in sightings {
             reports.push(&Report::Seen { host: host.clone(), sighting, marks: Marks::default(), edited: None })?;
         }
-        if number % 5 != 4 {
-            contexts.push(&context(&mut rng, host, number, now)?)?;
+        if let Some(context) = context {
+            contexts.push(&context)?;
         }
     }
     let request = ImportRequest::new("sample".parse()?, "the demo's sample data".to_owned(), Listing::Partial);
     store.import(reports, &request, &mut |_| ())?;
     store.import_context(contexts, &request.origin, &mut |_| ())?;
-    Ok(store.review(&showcase, Review { decision: Decision::Allow, country: None }, "sample review")?)
+    Ok(store.review(&SHOWCASE.parse()?, Review { decision: Decision::Allow, country: None }, "sample review")?)
+}
+
+fn stories(now: Time) -> Result<Vec<Story>> {
+    let rng = &mut Rng::with_seed(7);
+    let showcase_sample = sample_hash(rng);
+    let mut stories = vec![showcase(rng, showcase_sample, now)?, retired(rng, showcase_sample, now)?];
+    let mut taken = HashSet::new();
+    for (place, campaign) in CAMPAIGNS.iter().enumerate() {
+        let mut samples: Vec<Sha256> = (0..campaign.hosts / 4).map(|_| sample_hash(rng)).collect();
+        samples.extend((place == 0).then_some(showcase_sample));
+        for _ in 0..campaign.hosts {
+            let host = host(rng, campaign)?;
+            if taken.insert(host.clone()) {
+                let (network, status) = (pick(rng, campaign.networks), dns_status(rng));
+                let context = (rng.u8(..10) > 0).then(|| context(rng, &host, network, status, now)).transpose()?;
+                stories.push((host, sightings(rng, campaign, &samples, now)?, context));
+            }
+        }
+    }
+    Ok(stories)
 }
 
 fn pick<T: Copy>(rng: &mut Rng, items: &[T]) -> T {
     items[rng.usize(..items.len())]
 }
 
-fn host(rng: &mut Rng, number: u8) -> Result<Host> {
-    Ok(match number % 12 {
-        1 | 5 | 9 => IpAddr::V4(Ipv4Addr::new(198, 51, 100, number)).into(),
-        7 => IpAddr::V6(Ipv6Addr::new(0x2001, 0xdb8, 0, 0, 0, 0, 0, number.into())).into(),
-        _ => format!("{}.{}-{number}.example", pick(rng, &WORDS), pick(rng, &WORDS)).parse()?,
-    })
+fn host(rng: &mut Rng, campaign: &Campaign) -> Result<Host> {
+    if rng.u8(..10) >= campaign.addresses {
+        return Ok(format!("{}.{}-{}.example", pick(rng, &PREFIXES), pick(rng, &WORDS), pick(rng, &TRADES)).parse()?);
+    }
+    let address: IpAddr = match rng.u8(..7) {
+        0 => Ipv6Addr::new(0x2001, 0xdb8, 0, 0, 0, 0, 0, rng.u16(1..)).into(),
+        1..=3 => Ipv4Addr::new(192, 0, 2, rng.u8(1..255)).into(),
+        _ => Ipv4Addr::new(198, 51, 100, rng.u8(1..255)).into(),
+    };
+    Ok(address.into())
 }
 
 fn sample_hash(rng: &mut Rng) -> Sha256 {
@@ -87,37 +150,57 @@ fn sample_hash(rng: &mut Rng) -> Sha256 {
 fn sighting(source: SourceKind, time: Time, family: &str, port: u16, sample: Sha256) -> Result<Sighting> {
     let (feed_type, family, port) = match source {
         SourceKind::Osint => (FeedType::Unknown, "", 0),
-        SourceKind::UrlFeed => (FeedType::Distribution, family, port),
+        UrlFeed => (FeedType::Distribution, family, port),
         _ => (FeedType::C2, family, port),
     };
-    let sha256 = (source == SourceKind::MalwareSample).then_some(sample);
+    let sha256 = (source == MalwareSample).then_some(sample);
     Ok(Sighting { time, source, feed_type, label: Label::family(family)?, port: Port::new(port), sha256 })
 }
 
-fn showcase_sightings(rng: &mut Rng, now: Time) -> Result<Vec<Sighting>> {
-    let sample = sample_hash(rng);
-    let sources = SourceKind::ALL.into_iter().chain([SourceKind::MalwareSample]);
-    let seen =
-        |(days, source): (i32, _)| sighting(source, now.plus_days(-days).plus_seconds(-300), FAMILIES[0], 443, sample);
-    (0..).zip(sources).map(seen).collect()
+fn showcase(rng: &mut Rng, sample: Sha256, now: Time) -> Result<Story> {
+    let (host, latest) = (SHOWCASE.parse()?, now.plus_seconds(-300));
+    let sources = SourceKind::ALL.into_iter().chain([MalwareSample]);
+    let seen = |(days, source): (i32, _)| sighting(source, latest.plus_days(-days), CAMPAIGNS[0].label, 443, sample);
+    let mut context = context(rng, &host, 0, DnsStatus::Resolving, now)?;
+    context.resolved_ips = Patch::Set(vec![Ipv4Addr::new(203, 0, 113, 11).into()]);
+    Ok((host, (0..).zip(sources).map(seen).collect::<Result<_>>()?, Some(context)))
 }
 
-fn sightings(rng: &mut Rng, now: Time) -> Result<Vec<Sighting>> {
-    let (family, port) = (pick(rng, &FAMILIES), pick(rng, &[443, 443, 443, 80, 8080, 4444, 6606]));
-    let (usual_source, samples) = (pick(rng, &SourceKind::ALL[..4]), [sample_hash(rng), sample_hash(rng)]);
-    let mut age = 600 + i64::from(rng.u32(..DAYS * DAY_SECONDS).min(rng.u32(..DAYS * DAY_SECONDS)));
-    let count = pick(rng, &[1, 1, 2, 3, 5, 9]);
+fn retired(rng: &mut Rng, sample: Sha256, now: Time) -> Result<Story> {
+    let host = RETIRED.parse()?;
+    let seen = |days: i32| sighting(MalwareSample, now.plus_days(-days), CAMPAIGNS[0].label, 443, sample);
+    let context = context(rng, &host, 0, DnsStatus::NxDomain, now)?;
+    Ok((host, [118, 121, 122, 130].into_iter().map(seen).collect::<Result<_>>()?, Some(context)))
+}
+
+fn sightings(rng: &mut Rng, campaign: &Campaign, samples: &[Sha256], now: Time) -> Result<Vec<Sighting>> {
+    let latest = match rng.u8(..4) {
+        0 => campaign.peak * DAY_SECONDS + rng.u32(..2 * DAY_SECONDS) - rng.u32(..2 * DAY_SECONDS),
+        _ => rng.u32(..DAYS * DAY_SECONDS).min(rng.u32(..DAYS * DAY_SECONDS)),
+    };
+    // Older than the showcase's latest.
+    let mut age = 600 + i64::from(latest);
+    let own_samples = [(); 3].map(|()| pick(rng, samples));
+    let count = pick(rng, &[1, 1, 2, 3, 5, 9, 24]);
     let earlier = |_| {
-        let source = if rng.u8(..3) == 0 { pick(rng, &SourceKind::ALL) } else { usual_source };
-        let seen = sighting(source, now.plus_seconds(-age), family, port, pick(rng, &samples));
-        age += i64::from(rng.u32(..3 * DAY_SECONDS));
+        let source = if rng.u8(..3) == 0 { pick(rng, &SourceKind::ALL[..4]) } else { campaign.usual_source };
+        let source = if rng.u8(..60) == 0 { SourceKind::Manual } else { source };
+        // Now and then a host serves another family too.
+        let user = if rng.u8(..40) == 0 { &CAMPAIGNS[rng.usize(..CAMPAIGNS.len())] } else { campaign };
+        let sample = if user.label == campaign.label { pick(rng, &own_samples) } else { sample_hash(rng) };
+        let seen = sighting(source, now.plus_seconds(-age), user.label, pick(rng, user.ports), sample);
+        age += i64::from(rng.u32(..2 * DAY_SECONDS).min(rng.u32(..2 * DAY_SECONDS)));
         seen
     };
     (0..count).map(earlier).collect()
 }
 
-fn context(rng: &mut Rng, host: Host, number: u8, now: Time) -> Result<ContextUpdate> {
-    let (asn, organisation, country, infra_type) = NETWORKS[usize::from(number) % NETWORKS.len()];
+fn dns_status(rng: &mut Rng) -> DnsStatus {
+    if rng.u8(..4) == 0 { pick(rng, &DnsStatus::ALL) } else { DnsStatus::Resolving }
+}
+
+fn context(rng: &mut Rng, host: &Host, network: u8, status: DnsStatus, now: Time) -> Result<ContextUpdate> {
+    let (asn, organisation, country, infra_type) = NETWORKS[usize::from(network)];
     let mut update = ContextUpdate {
         asn: NonZeroU32::new(asn).map_or(Patch::Keep, Patch::Set),
         as_org: Patch::Set(organisation.to_owned()),
@@ -125,13 +208,13 @@ fn context(rng: &mut Rng, host: Host, number: u8, now: Time) -> Result<ContextUp
         infra_type: Patch::Set(infra_type),
         passive_dns_hits: Patch::Set(rng.u64(1..400)),
         blocks: Patch::Set((0..3).map(|days| (now.day().plus(-days), rng.u64(1..40))).collect()),
-        ..ContextUpdate::new(host)
+        ..ContextUpdate::new(host.clone())
     };
-    if update.host.address().is_none() {
-        let status = if number % 8 == 6 { pick(rng, &DnsStatus::ALL) } else { DnsStatus::Resolving };
+    if host.address().is_none() {
         update.dns_status = Patch::Set(status);
         if matches!(status, DnsStatus::Resolving | DnsStatus::Sinkholed) {
-            update.resolved_ips = Patch::Set(vec![Ipv4Addr::new(203, 0, 113, rng.u8(1..60)).into()]);
+            let last_byte = network * ADDRESSES_IN_A_NETWORK + rng.u8(1..=ADDRESSES_IN_A_NETWORK);
+            update.resolved_ips = Patch::Set(vec![Ipv4Addr::new(203, 0, 113, last_byte).into()]);
         }
     }
     Ok(update)

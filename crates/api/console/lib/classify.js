@@ -1,0 +1,69 @@
+// What the search box was given.
+
+import { extractHosts } from "./extract.js";
+import { canonicalHost, isAddress, refang } from "./hosts.js";
+import { hasKnownEnding } from "./top-level-domains.js";
+
+/**
+ * @typedef {{kind: "filter", name: string, value: string}
+ *   | {kind: "everything"} | {kind: "several"} | {kind: "refused", reason: string}} Term
+ */
+
+/** As in `win.lumma`, which is a family although it looks like a name. */
+const PLATFORM = /^(?:aix|apk|asp|elf|fas|ios|jar|js|jsp|osx|php|pl|ps1|py|sh|symbian|vbs|win)\.[^.]+$/;
+const FAMILY = /^[\p{L}\p{N}][\p{L}\p{N} _.,'()+-]{0,255}$/u;
+
+/** Searches go into URLs, where a key must never be. @param {string} text */
+export const holdsKey = (text) => /hik_[\w-]{16}/.test(text);
+
+/** @param {string} name @param {string} value @returns {Term} */
+const filter = (name, value) => ({ kind: "filter", name, value });
+/** @param {string} reason @returns {Term} */
+const refused = (reason) => ({ kind: "refused", reason });
+/** @param {string} host */
+const hostFilter = (host) => filter(isAddress(host) ? "ip" : "domain", host);
+
+/**
+ * @param {string} typed
+ * @returns {Term}
+ */
+export function classify(typed) {
+  const text = refang(typed).trim();
+  if (!text) return { kind: "everything" };
+  if (holdsKey(text)) return refused("That looks like an API key, so it was not sent.");
+  const hash = text.match(/^(?:sha-?256[:= ]+)?([\da-f]{32,128})$/i)?.[1];
+  if (hash?.length === 64) return filter("sha256", hash.toLowerCase());
+  if (hash) return refused("Samples are known only by SHA-256, which has 64 hexadecimal digits.");
+  const asn = text.match(/^ASN? ?(\d{1,10})$/i)?.[1];
+  if (asn) return filter("asn", asn);
+  return asNetwork(text) ?? asHost(text, typed) ?? asFamily(text);
+}
+
+/** @param {string} text */
+function asNetwork(text) {
+  const [, written = "", length] = text.match(/^([^/]+)\/(\d{1,3})$/) ?? [];
+  const address = canonicalHost(written);
+  if (!address || !isAddress(address)) return undefined;
+  const longest = address.includes(":") ? 128 : 32;
+  if (Number(length) > longest) return refused(`The prefix length must be ${longest} or less.`);
+  return filter("ip", `${address}/${Number(length)}`);
+}
+
+/** @param {string} text @param {string} typed @returns {Term | undefined} */
+function asHost(text, typed) {
+  const host = canonicalHost(text.replace(/^\*?\./, ""));
+  if (host) return PLATFORM.test(host) && !hasKnownEnding(host) ? undefined : hostFilter(host);
+  const found = extractHosts(typed);
+  if (found.length > 1) return { kind: "several" };
+  return found[0] && hostFilter(found[0].host);
+}
+
+/** @param {string} text */
+function asFamily(text) {
+  if (/^[\d.]+$/.test(text) && text.includes(".")) {
+    return refused("That is not a whole address. For a range, use a CIDR such as 192.0.2.0/24.");
+  }
+  return FAMILY.test(text)
+    ? filter("family", text)
+    : refused("That is not a name, address, URL, CIDR, hash or family.");
+}

@@ -1,0 +1,167 @@
+// Finds hosts in free text. Only hosts come out: never a URL's path, query or credentials, nor a mailbox's name.
+
+import { canonicalHost, isAddress, refang } from "./hosts.js";
+import { hasKnownEnding } from "./top-level-domains.js";
+import { endOfUrl, startOfHost } from "./urls.js";
+
+/**
+ * @typedef {"email" | "file"} Doubt Why it may not be meant as a host.
+ * @typedef {{host: string, mentions: number, doubt?: Doubt}} Found
+ * @typedef {(host: string, doubt?: Doubt) => void} Report
+ */
+
+/** Stands for a defanged dot, which shows that the writer meant a host. */
+const MARKED_DOT = "\ue000";
+const WORD = /[\p{L}\p{N}\p{M}\ue000_.:@%+!$&*~^-]+/gu;
+const URL_HOST = /^(?:\[[\da-f:.]+\]|[\da-f]*:[\da-f]*:[\da-f:]+|[\p{L}\p{N}\p{M}\ue000_.-]+)/iu;
+/** Chinese, Japanese, Korean and Thai put no space between a word and a host. */
+const UNSPACED = String.raw`[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{sc=Hangul}\p{sc=Thai}]`;
+const BETWEEN_HOSTS = new RegExp(
+  String.raw`[:%+!$&*~^]|\.{2,}|(?<=\w\.?)(?=${UNSPACED}+(?:$|\w))|(?<=\w)(?=${UNSPACED})|(?<=${UNSPACED})(?=\w)`,
+  "u",
+);
+/** These endings are real top-level domains too. */
+const FILE_NAME = /^[^.]+\.(?:cab|java|md|mov|pl|pm|ps|pub|py|rs|sh|so|zip)$|\.(?:docx?|exe|pdf|tar|xlsx?)\.zip$/;
+const FIELD_NAME = /\.(?:data|date|email|id|name)$/;
+
+/**
+ * Each host once, in the order of first mention. One plain mention lifts the doubt of the others.
+ * @param {string} original
+ * @returns {Found[]}
+ */
+export function extractHosts(original) {
+  /** @type {Map<string, Found>} */
+  const found = new Map();
+  /** @type {Report} */
+  const report = (host, doubt) => {
+    const earlier = found.get(host);
+    if (!earlier) return void found.set(host, { host, mentions: 1, doubt });
+    earlier.mentions++;
+    earlier.doubt &&= doubt;
+  };
+  const text = withoutDisguises(original);
+  const words = new RegExp(WORD);
+  for (let word; (word = words.exec(text));) {
+    words.lastIndex = readWord(text, word.index, words.lastIndex, report);
+  }
+  return [...found.values()];
+}
+
+/** @param {string} text */
+function withoutDisguises(text) {
+  const plain = text
+    .replace(/"[^"\\\n]*(?:\\.[^"\\\n]*)*"?/g, withoutJsonEscapes)
+    .replace(/[\u00ad\u200b-\u200d\u2060\ufeff]/g, "")
+    // Windows DNS logs write (4)mail(7)example(0).
+    .replace(/(?:\(\d\d?\)[\w-]{1,63}){2,20}\(0\)/g, (name) =>
+      name
+        .split(/\(\d+\)/)
+        .slice(1, -1)
+        .join(MARKED_DOT),
+    )
+    .replace(/(?<=\w)\\\.(?=\w)/g, MARKED_DOT)
+    .replaceAll("\\/", "/");
+  return refang(plain, MARKED_DOT);
+}
+
+/** @param {string} quoted */
+function withoutJsonEscapes(quoted) {
+  const isWindowsPath = /[a-z]:\\[^\\/]/i.test(quoted);
+  if (!quoted.includes("\\") || isWindowsPath) return quoted;
+  try {
+    return `"${JSON.parse(quoted)}"`;
+  } catch {
+    return quoted;
+  }
+}
+
+/**
+ * Reports the hosts of one word, and returns where to read on: past the path, if the word has one.
+ * @param {string} text
+ * @param {number} start
+ * @param {number} end
+ * @param {Report} report
+ */
+function readWord(text, start, end, report) {
+  const word = text.slice(start, end);
+  const before = text.slice(Math.max(0, start - 8), start);
+  const after = text.slice(end, end + 8);
+  const opener = before.slice(-1);
+  if (word.endsWith(":") && after.startsWith("//")) return readUrl(text, end + 2, opener, report);
+  if (/(?:^|[^\w:/\\])(?:\/\/|\\\\)$/.test(before)) return readUrl(text, start, before.at(-3) ?? "", report);
+  // Squid writes HIER_DIRECT/192.0.2.1. Anything else after a slash is a path or a version.
+  const isInPath = /[/\\]/.test(opener) && !/(?:DIRECT|PARENT|_DST)\/$/.test(before);
+  if (isInPath) return endOfUrl(text, end, before.at(-2) ?? "");
+
+  const hasPath = /^(?:\/|[?#]\w)/.test(after) || (opener === "[" && /^\](?::\d+)?\//.test(after));
+  const at = word.lastIndexOf("@");
+  const isMailbox = at >= 0 && !hasPath && !/:/.test(word.replace(/^(?:mailto|from|to|cc|e-?mail):/i, ""));
+  const isPlain = hasPath || word.includes(MARKED_DOT) || /:\d+$/.test(word) || isWholeLine(before, after);
+  for (const host of hostsOfWord(word.slice(at + 1))) {
+    if (isNetwork(host, after)) continue;
+    const isField = FIELD_NAME.test(host) && /^(?:" ?:|=)/.test(after);
+    if (isMailbox && !isAddress(host)) report(host, "email");
+    else report(host, !isPlain && (isField || FILE_NAME.test(host)) ? "file" : undefined);
+  }
+  // A number after a slash is a port, a prefix length or part of a date.
+  const hasOnlyNumber = /^[/#]\d+(?:$|[\s,;|)])/.test(after);
+  const isHostLike = /[.:\ue000]/.test(word);
+  return hasPath && isHostLike && !hasOnlyNumber ? endOfUrl(text, end, opener === "[" ? "" : opener) : end;
+}
+
+/**
+ * @param {string} text
+ * @param {number} start Just after `//`.
+ * @param {string} opener
+ * @param {Report} report
+ */
+function readUrl(text, start, opener, report) {
+  const end = endOfUrl(text, start, opener);
+  const rest = text.slice(start, end);
+  const hostStart = startOfHost(rest);
+  if (hostStart === undefined) return end;
+  const written = rest.slice(hostStart).match(URL_HOST)?.[0] ?? "";
+  const host = canonicalHost(trimmed(written));
+  if (host) report(host);
+  // With no path, a list may go on straight after the host.
+  const hostEnd = hostStart + written.length;
+  return /^(?::\d+)?[,;|]/.test(rest.slice(hostEnd)) ? start + hostEnd : end;
+}
+
+/** @param {string} word */
+function hostsOfWord(word) {
+  if (!/[.\ue000]|:.*:/.test(word)) return [];
+  const ipv6 = word.match(/^[*_~]*(?:[a-z_]*[g-z][a-z\d_]*:)?([\da-f]*:[\da-f]*:[\da-f:.]*)(?:%\w+)?[*_~!]*$/i)?.[1];
+  // With no digit it is more likely code, such as `face::add`.
+  const address = ipv6 && /\d/.test(ipv6) && canonicalHost(ipv6.replace(/\.\d*$(?<!\..*\.\d*)|(?<!:):$/, ""));
+  if (address) return [address];
+  return word.split(BETWEEN_HOSTS).flatMap((part) => {
+    // tcpdump writes the port as a fifth number.
+    const host = canonicalHost(trimmed(part).replace(/^((?:\d+\.){3}\d+)\.\d{2,5}$/, "$1"));
+    return host && (isAddress(host) || hasKnownEnding(host)) ? [host] : [];
+  });
+}
+
+/**
+ * Less the punctuation around it. A leading underscore stays unless it is Markdown's.
+ * @param {string} written
+ */
+function trimmed(written) {
+  const dotted = written.slice(0, 1024).replaceAll(MARKED_DOT, ".");
+  return dotted.replace(/_\.?$/.test(dotted) ? /^[._-]+/ : /^[.-]+/, "").replace(/(?<![._-])[._-]+$/, "");
+}
+
+/** @param {string} before @param {string} after */
+const isWholeLine = (before, after) => /(?:^|\n)$/.test(before) && /^(?:$|\r|\n)/.test(after);
+
+/**
+ * Firewalls write a port after a slash too, so only an address that begins its network counts as one.
+ * @param {string} host
+ * @param {string} after
+ */
+function isNetwork(host, after) {
+  const length = Number(after.match(/^\/(\d+)(?!\w)/)?.[1] ?? Infinity);
+  if (host.includes(":")) return length < 128 && host.endsWith("::");
+  if (length >= 32 || !isAddress(host)) return false;
+  return host.split(".").reduce((number, byte) => number * 256 + Number(byte), 0) % 2 ** (32 - length) === 0;
+}

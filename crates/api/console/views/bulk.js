@@ -1,0 +1,155 @@
+/** @import {Doubt, Found} from "../lib/extract.js" */
+/** @import {Page} from "../page.js" */
+/** @import {View} from "../ui/shell.js" */
+import { MAX_MATCH_INPUTS } from "../api.js";
+import { extractHosts } from "../lib/extract.js";
+import { counted, number } from "../lib/format.js";
+import { verdictsOf } from "../lib/verdicts.js";
+import { field, form, h, muted, VERBATIM } from "../ui/dom.js";
+import { toast } from "../ui/feedback.js";
+import { notice } from "../ui/parts.js";
+import { Slot } from "../ui/slot.js";
+import { bulkResults } from "./bulk-results.js";
+
+const MAX_FILE_MIB = 32;
+/** @type {{doubt: Doubt, param: string, one: string, many: string}[]} */
+const DOUBTS = [
+  { doubt: "email", param: "emails", one: "e-mail domain", many: "e-mail domains" },
+  { doubt: "file", param: "files", one: "likely file or field name", many: "likely file or field names" },
+];
+
+// A paste may hold secrets, so it stays in memory: it outlasts a visit to a host's page, but not a reload.
+let draft = "";
+/** @type {{found: Found[], fileName?: string} | undefined} */
+let checked;
+
+/** @param {string} text */
+export function setPaste(text) {
+  [draft, checked] = [text, { found: extractHosts(text) }];
+}
+
+export function forgetPaste() {
+  [draft, checked] = ["", undefined];
+}
+
+/** @type {View} */
+export const bulk = {
+  heading: () => "Bulk check",
+
+  async render(page) {
+    const results = new Slot();
+    const checkAgain = () => {
+      page.remember({ status: undefined });
+      return results.load(page, () => check(page, {}));
+    };
+    await results.load(page, () => check(page, page.params));
+    return [pasteForm(checkAgain), results.element];
+  },
+};
+
+/** @param {() => unknown} check */
+function pasteForm(check) {
+  /** @type {HTMLTextAreaElement} */
+  const text = h("textarea", {
+    ...VERBATIM,
+    rows: 7,
+    placeholder: "The loader fetched hxxps://gate.lumen-sync[.]example/a and then called 198.51.100[.]7:443…",
+    "data-focus": "paste",
+    oninput: () => (draft = text.value),
+    onkeydown: (/** @type {KeyboardEvent} */ event) =>
+      event.key === "Enter" && (event.ctrlKey || event.metaKey) && submit(),
+  });
+  text.value = draft;
+  const submit = () => {
+    setPaste(text.value);
+    check();
+  };
+  const clear = () => {
+    forgetPaste();
+    text.value = "";
+    text.focus();
+    check();
+  };
+  const readFile = async () => {
+    const file = picker.files?.[0];
+    if (!file) return;
+    if (file.size > MAX_FILE_MIB * 2 ** 20) return toast(`That file is over ${MAX_FILE_MIB} MiB. Split it first.`);
+    checked = { found: extractHosts(decode(new Uint8Array(await file.arrayBuffer()))), fileName: file.name };
+    draft = text.value = picker.value = "";
+    check();
+  };
+  const picker = h("input", { type: "file", hidden: true, onchange: readFile });
+  return form(
+    submit,
+    { class: "panel paste" },
+    field("Paste a report, a log or a list", text),
+    h(
+      "div",
+      { class: "actions" },
+      h("button", { class: "button primary", "aria-keyshortcuts": "Control+Enter" }, "Check hosts"),
+      h("button", { class: "button", type: "button", onclick: () => picker.click() }, "Open a file"),
+      h("button", { class: "button quiet", type: "button", onclick: clear }, "Clear"),
+      muted("The text stays in this tab. Only the hosts in it are sent to the server."),
+      picker,
+    ),
+  );
+}
+
+/** Windows tools save logs as UTF-16. @param {Uint8Array} bytes */
+function decode(bytes) {
+  const mark = (bytes[0] << 8) | bytes[1];
+  return new TextDecoder(mark === 0xfffe ? "utf-16le" : mark === 0xfeff ? "utf-16be" : "utf-8").decode(bytes);
+}
+
+/** @param {Page} page @param {{status?: string, page?: string}} state */
+async function check(page, state) {
+  if (!checked) return undefined;
+  const { found, fileName } = checked;
+  const wanted = DOUBTS.filter(({ param }) => page.params[param]).map(({ doubt }) => doubt);
+  const candidates = found.filter(({ doubt }) => !doubt || wanted.includes(doubt));
+  const sent = candidates.slice(0, MAX_MATCH_INPUTS);
+  const options = h(
+    "div",
+    { class: "chips" },
+    fileName && h("span", { class: "tag" }, fileName),
+    switches(page, found),
+  );
+  if (sent.length === 0) {
+    return [
+      options,
+      notice("search", "No hosts were found", "Paste text with names, addresses or URLs, defanged or not."),
+    ];
+  }
+  const parents = page.params.parents === "no" ? undefined : "true";
+  const hosts = sent.map(({ host }) => host);
+  const inWindow = await page.api.match(hosts, { ...page.window, parents });
+  const missed = inWindow.filter(({ found, error }) => !found && !error).map(({ input }) => input);
+  const atAnyTime = await page.api.match(missed, { all_time: "true", parents });
+  const overflow =
+    candidates.length > sent.length &&
+    `Only the first ${number(sent.length)} of ${number(candidates.length)} hosts were checked. Check the rest separately.`;
+  return [
+    options,
+    overflow && h("p", { class: "banner", "data-tone": "warn", role: "alert" }, overflow),
+    bulkResults(page, verdictsOf(sent, inWindow, atAnyTime), state),
+  ];
+}
+
+/** @param {Page} page @param {Found[]} found */
+function switches(page, found) {
+  /** @param {string} label @param {string} param @param {boolean} checked @param {string} value Its other state. */
+  const toggle = (label, param, checked, value) => {
+    const onchange = () => page.app.go(page.hrefWith({ [param]: page.params[param] === value ? undefined : value }));
+    return h(
+      "label",
+      { class: "switch" },
+      h("input", { type: "checkbox", checked, "data-focus": param, onchange }),
+      label,
+    );
+  };
+  const setAside = DOUBTS.map(({ doubt, param, one, many }) => {
+    const count = found.filter((entry) => entry.doubt === doubt).length;
+    return count > 0 && toggle(`Also check ${counted(count, one, many)}`, param, Boolean(page.params[param]), "yes");
+  });
+  return [toggle("Match listed parent domains", "parents", page.params.parents !== "no", "no"), ...setAside];
+}
