@@ -12,6 +12,7 @@ import { endOfUrl, startOfHost } from "./urls.js";
 
 /** Stands for a defanged dot, which shows that the writer meant a host. */
 const MARKED_DOT = "\ue000";
+const LONGEST_AUTHORITY = 1024;
 const WORD = /[\p{L}\p{N}\p{M}\ue000_.:@%+!$&*~^-]+/gu;
 const URL_HOST = /^(?:\[[\da-f:.]+\]|[\da-f]*:[\da-f]*:[\da-f:]+|[\p{L}\p{N}\p{M}\ue000_.-]+)/iu;
 /** Chinese, Japanese, Korean and Thai put no space between a word and a host. */
@@ -90,8 +91,12 @@ function readWord(text, start, end, report) {
   if (word.endsWith(":") && after.startsWith("//")) return readUrl(text, end + 2, opener, report);
   if (/(?:^|[^\w:/\\])(?:\/\/|\\\\)$/.test(before)) return readUrl(text, start, before.at(-3) ?? "", report);
   // Squid writes HIER_DIRECT/192.0.2.1. Anything else after a slash is a path or a version.
-  const isInPath = /[/\\]/.test(opener) && !/(?:DIRECT|PARENT|_DST)\/$/.test(before);
+  const isInPath = /(?:[/\\]|\/[?#])$/.test(before) && !/(?:DIRECT|PARENT|_DST)\/$/.test(before);
   if (isInPath) return endOfUrl(text, end, before.at(-2) ?? "");
+  // A mailbox's name may hold `=`, and a password anything.
+  const joinsAnAt = text.slice(end, end + 128).match(/^([=/?#])[^\s"<>,;/?=]*@/)?.[1];
+  if (joinsAnAt === "=") return end;
+  if (joinsAnAt && word.includes(":")) return readUrl(text, start, opener, report);
 
   const hasPath = /^(?:\/|[?#]\w)/.test(after) || (opener === "[" && /^\](?::\d+)?\//.test(after));
   const at = word.lastIndexOf("@");
@@ -116,16 +121,16 @@ function readWord(text, start, end, report) {
  * @param {Report} report
  */
 function readUrl(text, start, opener, report) {
-  const end = endOfUrl(text, start, opener);
-  const rest = text.slice(start, end);
+  const head = text.slice(start, start + LONGEST_AUTHORITY);
+  const rest = head.slice(0, endOfUrl(head, 0, opener));
   const hostStart = startOfHost(rest);
-  if (hostStart === undefined) return end;
+  if (hostStart === undefined) return endOfUrl(text, start, opener);
   const written = rest.slice(hostStart).match(URL_HOST)?.[0] ?? "";
   const host = canonicalHost(trimmed(written));
   if (host) report(host);
   // With no path, a list may go on straight after the host.
   const hostEnd = hostStart + written.length;
-  return /^(?::\d+)?[,;|]/.test(rest.slice(hostEnd)) ? start + hostEnd : end;
+  return /^(?::\d+)?[,;|]/.test(rest.slice(hostEnd)) ? start + hostEnd : endOfUrl(text, start, opener);
 }
 
 /** @param {string} word */
@@ -135,7 +140,8 @@ function hostsOfWord(word) {
   // With no digit it is more likely code, such as `face::add`.
   const address = ipv6 && /\d/.test(ipv6) && canonicalHost(ipv6.replace(/\.\d*$(?<!\..*\.\d*)|(?<!:):$/, ""));
   if (address) return [address];
-  return word.split(BETWEEN_HOSTS).flatMap((part) => {
+  const withoutRanges = word.replace(/^((?:\d+\.){3}\d+)-(?=(?:\d+\.){3}\d+\W?$)/, "$1:");
+  return withoutRanges.split(BETWEEN_HOSTS).flatMap((part) => {
     // tcpdump writes the port as a fifth number.
     const host = canonicalHost(trimmed(part).replace(/^((?:\d+\.){3}\d+)\.\d{2,5}$/, "$1"));
     return host && (isAddress(host) || hasKnownEnding(host)) ? [host] : [];

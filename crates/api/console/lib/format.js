@@ -59,6 +59,9 @@ export const shortDay = (day) => `${Number(day.slice(8, 10))} ${MONTHS[Number(da
 /** @param {string} day */
 export const longDay = (day) => `${shortDay(day)} ${day.slice(0, 4)}`;
 
+/** @param {string} day */
+export const month = (day) => `${MONTHS[Number(day.slice(5, 7)) - 1]} ${day.slice(0, 4)}`;
+
 /** @param {string} from @param {string} to The last day. */
 export function dayRange(from, to) {
   if (from === to) return longDay(from);

@@ -1,6 +1,7 @@
 // Counts over time. Each column is a real link or button, so it has a name, takes focus and needs no drawing code.
 
-import { counted, dayRange, number, shortDay, shortNumber } from "../lib/format.js";
+import { counted, dayRange, month, number, shortDay, shortNumber } from "../lib/format.js";
+import { daysBetween } from "../lib/period.js";
 import { h } from "./dom.js";
 
 /**
@@ -23,13 +24,14 @@ const MOST_TICKS = 7;
 export function columnChart(label, unit, columns) {
   const top = roundUp(Math.max(...columns.map(({ count }) => count)));
   const tickEvery = Math.ceil(columns.length / MOST_TICKS);
+  const tickLabel = daysBetween(columns[0].from, columns[columns.length - 1].to) > 300 ? month : shortDay;
   const elements = columns.map((column, place) => {
     const element = columnElement(column, unit, top);
     const fromEnd = columns.length - 1 - place;
     if (fromEnd % tickEvery === 0) {
       const isMinor = (fromEnd / tickEvery) % 2 === 1;
       element.append(
-        h("span", { class: isMinor ? "tick minor" : "tick", "aria-hidden": "true" }, shortDay(column.from)),
+        h("span", { class: isMinor ? "tick minor" : "tick", "aria-hidden": "true" }, tickLabel(column.from)),
       );
     }
     element.dataset.side = place < columns.length / 2 ? "left" : "right";

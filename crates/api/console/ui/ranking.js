@@ -4,7 +4,7 @@ import { h, muted, unseen } from "./dom.js";
 import { paged } from "./pager.js";
 import { panel } from "./parts.js";
 
-const SHOWN = 8;
+const SHOWN = 10;
 
 /**
  * Values by their numbers of hosts, the largest first. Each bar is a link to its rows.

@@ -53,7 +53,7 @@ function pasteForm(check) {
   const text = h("textarea", {
     ...VERBATIM,
     rows: 7,
-    placeholder: "The loader fetched hxxps://gate.lumen-sync[.]example/a and then called 198.51.100[.]7:443…",
+    placeholder: "The loader fetched hxxps://cdn[.]example/a.bin and then called 192[.]0[.]2[.]255:443…",
     "data-focus": "paste",
     oninput: () => (draft = text.value),
     onkeydown: (/** @type {KeyboardEvent} */ event) =>

@@ -1,7 +1,7 @@
 /** @import {History, Row} from "../lib/types.js" */
 /** @import {Page} from "../page.js" */
 /** @import {View} from "../ui/shell.js" */
-import { counted, minute, number, since, word } from "../lib/format.js";
+import { minute, number, since, word } from "../lib/format.js";
 import { canonicalHost, defang, isAddress } from "../lib/hosts.js";
 import { periodAround } from "../lib/period.js";
 import { pageNumber } from "../lib/route.js";
@@ -42,7 +42,7 @@ export const host = {
     if (!row) return [await absence(page, name, history), sightings || nearby(page, name)];
     return [
       summary(page, row),
-      headlines(row, history),
+      headlines(row),
       h(
         "div",
         { class: "host-layout" },
@@ -74,7 +74,7 @@ function summary(page, row) {
   const story = [
     feedTypeBadge(row.feedType),
     row.families.length > 0 && firstFew(row.families, MOST_FAMILIES, (family) => familyLink(page, family)),
-    muted(`Seen ${page.when}${row.sources ? ` by: ${row.sources.map(word).join(", ")}` : ""}`),
+    muted(`Seen ${page.when}${row.sources ? ` · ${row.sources.map(word).join(", ")}` : ""}`),
   ];
   const copyName = () => copy(defang(row.host), "Copied, defanged.");
   const actions = h(
@@ -86,13 +86,12 @@ function summary(page, row) {
   return banner("bad", "Listed", h("span", { class: "few wrapping" }, story), actions);
 }
 
-/** @param {Row} row @param {History | undefined} history */
-function headlines(row, history) {
+/** @param {Row} row */
+function headlines(row) {
   const { firstSeen = row.seenAt, lastSeen = row.seenAt } = row;
-  const sightings = counted(history?.pagination.total_rows ?? 0, "sighting");
   return figures(
     figure("Last seen", since(lastSeen), `${minute(lastSeen)} UTC`),
-    figure("First seen", since(firstSeen), `${minute(firstSeen)} UTC · ${sightings}`),
+    figure("First seen", since(firstSeen), `${minute(firstSeen)} UTC`),
     figure("DNS blocks", number(blockCount(row)), "in the last 30 days"),
     figure("Passive DNS", number(row.passiveDnsHits), "hits in all"),
   );

@@ -22,7 +22,8 @@ export const overview = {
     const [stats, { rows }, readiness] = await Promise.all([
       page.api.stats(page.window),
       page.api.list({ ...page.window, limit: String(LATEST_ROWS) }),
-      page.api.readiness(),
+      // A proxy may keep this route to itself.
+      page.api.readiness().catch(() => undefined),
     ]);
     announce(`${counted(stats.hosts, "host")} seen ${page.when}`);
     if (rows.length === 0) {
@@ -31,7 +32,7 @@ export const overview = {
     }
     const everyRow = h("a", { href: page.href("search") }, `All ${counted(stats.hosts, "host")}`);
     return [
-      headlines(page, stats, rows[0], readiness),
+      headlines(stats, rows[0], readiness),
       hostsByDay(page, stats),
       h("div", { class: "rankings" }, rankings(page, stats)),
       panel("Latest hosts", { aside: everyRow }, hostTable(page, "Latest hosts", rows)),
@@ -39,21 +40,26 @@ export const overview = {
   },
 };
 
-/** @param {Page} page @param {Stats} stats @param {Row} newest @param {Readiness} readiness */
-function headlines(page, stats, newest, { dataAgeSeconds }) {
-  const isLagging = dataAgeSeconds >= LAGGING_SECONDS;
-  const state = h(
-    "span",
-    { class: "state", "data-tone": isLagging ? "warn" : "good" },
-    isLagging ? "Behind" : "Current",
-  );
-  const byType = stats.feedTypes.slice(0, 2).map(({ feedType, hosts }) => `${word(feedType)} ${number(hosts)}`);
+/** @param {Stats} stats @param {Row} newest @param {Readiness | undefined} readiness */
+function headlines({ hosts, families, asns, countries }, newest, readiness) {
+  const spread = `in ${counted(asns.length, "network")} and ${counted(countries.length, "country", "countries")}`;
   return figures(
-    figure("Hosts", number(stats.hosts), byType.join(" · ")),
-    figure("Families", number(stats.families.length), `on ${counted(stats.asns.length, "known network")}`),
+    figure("Hosts", number(hosts), asns.length > 0 && spread),
+    figure("Families", number(families.length), families.length > 0 && `led by ${families[0].family}`),
     figure("Newest sighting", since(newest.seenAt), `${minute(newest.seenAt)} UTC`),
-    figure("Server", state, `Read its store ${ago(dataAgeSeconds)}${isLagging ? ". Tell the operator." : ""}`),
+    serverState(readiness),
   );
+}
+
+/** @param {Readiness | undefined} readiness */
+function serverState(readiness) {
+  /** @param {string} tone @param {string} label @param {string} note */
+  const state = (tone, label, note) => figure("Server", h("span", { class: "state", "data-tone": tone }, label), note);
+  if (!readiness) return state("plain", "Unknown", "/readyz did not answer");
+  const note = `read its store ${ago(readiness.dataAgeSeconds)}`;
+  return readiness.dataAgeSeconds < LAGGING_SECONDS
+    ? state("good", "Current", note)
+    : state("warn", "Behind", `${note}; tell the operator`);
 }
 
 /** @param {Page} page @param {Stats} stats */

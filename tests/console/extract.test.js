@@ -1,0 +1,131 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { extractHosts } from "../../crates/api/console/lib/extract.js";
+
+/** Each case is a text, and its hosts with any doubt after a `?`. */
+function finds(title, cases) {
+  test(title, () => {
+    const shown = (text) => extractHosts(text).map(({ host, doubt }) => (doubt ? `${host}?${doubt}` : host));
+    assert.deepEqual(
+      cases.map(([text]) => [text, shown(text).join(" ")]),
+      cases,
+    );
+  });
+}
+
+finds("hosts in prose, less the punctuation around them", [
+  ["It called A.example, then (b.example) and “c.example”.", "a.example b.example c.example"],
+  ["a.example...b.example; 192.0.2.1. Next: c.example:8443!", "a.example b.example 192.0.2.1 c.example"],
+  ["C2:a.example *.b.example .c.example _dmarc.d.example", "a.example b.example c.example _dmarc.d.example"],
+  ["Was it a.example? Or b.example's twin?", "a.example b.example"],
+  ["Bücher.example and a\u200b.example", "xn--bcher-kva.example a.example"],
+  ["访问a.example下载。", "a.example"],
+]);
+
+finds("defanged spellings", [
+  ["a[.]example b(.)example c{.}example d[DOT]example", "a.example b.example c.example d.example"],
+  ["a [.] example b\\.example c\\[.\\]example", "a.example b.example c.example"],
+  ["hxxps[://]a[.]example/x hxxp[:]//192[.]0[.]2[.]1:81/y", "a.example 192.0.2.1"],
+  ["2001[:]db8[:][:]7", "2001:db8::7"],
+]);
+
+finds("addresses, and what only looks like one", [
+  [
+    "[2001:DB8:0::1]:443, 2001:db8::2. ip:2001:db8::3 ::ffff:192.0.2.9",
+    "2001:db8::1 2001:db8::2 2001:db8::3 192.0.2.9",
+  ],
+  ["http://[2001:db8::4]:8080/a.example", "2001:db8::4"],
+  ["12:30:45 00:11:22:33:44:55 std::vector face::add 1.2.3 999.0.2.1 1.3.6.1.4.1 v1.2.3.4 Chrome/120.0.0.0", ""],
+  ["192.0.2.0/24 2001:db8::/32 192.0.2.7/32 192.0.2.9/22", "192.0.2.7 192.0.2.9"],
+  ["192.0.2.1-192.0.2.9 192.0.2.3->192.0.2.4", "192.0.2.1 192.0.2.9 192.0.2.3 192.0.2.4"],
+]);
+
+finds("markup and JSON", [
+  ["[a.example](https://b.example/x_(y)z.example),[c](http://c.example/)", "a.example b.example c.example"],
+  ["**a.example** _b.example_ `c.example` |d.example|e.example|", "a.example b.example c.example d.example e.example"],
+  ["<a href='http://a.example/x'>b.example</a><script src=\"//c.example/d.example\">", "a.example b.example c.example"],
+  ['{"url":"https:\\/\\/a.example\\/p.example","note":"x\\nb.example\\tc.example"}', "a.example b.example c.example"],
+  ['{"host.name":"a.example","b.example":1}', "host.name?file a.example b.example"],
+]);
+
+finds("logs", [
+  ["client @0x7f 192.0.2.1#5353 (a.example): query: a.example IN A + (192.0.2.53)", "192.0.2.1 a.example 192.0.2.53"],
+  ["TCP_MISS/200 GET http://a.example/x - HIER_DIRECT/192.0.2.2 text/html", "a.example 192.0.2.2"],
+  ["IP 192.0.2.1.51234 > 192.0.2.2.443: Flags", "192.0.2.1 192.0.2.2"],
+  ["Q A (4)mail(1)a(7)example(0)", "mail.a.example"],
+  ["2030/01/02,http://a.example/x,192.0.2.1,b.example", "a.example 192.0.2.1 b.example"],
+  ["http://a.example,b.example http://c.example/x,http://d.example/y", "a.example b.example c.example d.example"],
+  [
+    "src=192.0.2.1 dst=a.example ssh root@192.0.2.5 \\\\b.example\\c.example",
+    "192.0.2.1 a.example 192.0.2.5 b.example",
+  ],
+]);
+
+finds("nothing of a URL's credentials, path, query or fragment", [
+  ["https://user.example:pass.example@a.example/p.example?q=q.example,r.example#f.example", "a.example"],
+  ["a.example/p.example?next=http://q.example/&to=r.example b.example?q=s.example", "a.example b.example"],
+  ["ftp://user.example:pa/ss.example@a.example/x", "a.example"],
+  ["ftp://user.example:12/34@a.example/x", ""],
+  ["user.example:p#ss@a.example", "a.example"],
+  ["user.example:p!ss.example@a.example:21", "a.example"],
+  ["GET /login?next=p.example&u=q.example HTTP/1.1", ""],
+  ["GET /index.php?next=p.example HTTP/1.1", ""],
+  ["GET /?next=p.example HTTP/1.1", ""],
+  ["a.example/1,p.example b.example/?q=r.example c.example#s.example", "a.example b.example c.example"],
+  ["http://a.example/x'p.example'(q.example)[r.example]", "a.example"],
+  ["http://intranet/p.example file:///home/q.example", ""],
+]);
+
+finds("an e-mail address gives only its domain, set aside", [
+  [
+    "first.name@a.example <mailto:john.me+x@b.example> bob[at]c[.]example",
+    "a.example?email b.example?email c.example?email",
+  ],
+  ["bob@a.example wrote about a.example", "a.example"],
+  ["<bounce.me=x@a.example> from=bob@b.example", "a.example?email b.example?email"],
+]);
+
+finds("file names are left out, or set aside if their ending is a top-level domain", [
+  ["payload.exe, payload[.]dll, report.pdf, e.g. i.e.", ""],
+  ['C:\\temp\\new.zip "C:\\temp\\report.zip" /tmp/run.sh ./setup.py', ""],
+  ["Run setup.py from invoice.pdf.zip", "setup.py?file invoice.pdf.zip?file"],
+]);
+
+test("a file-like name counts as a host when it is written as one", () => {
+  for (const text of ["x example[.]zip y", "x http://example.zip y", "x example.zip:443 y", "x\nexample.zip\r\ny"]) {
+    assert.deepEqual(extractHosts(text), [{ host: "example.zip", mentions: 1, doubt: undefined }], text);
+  }
+});
+
+test("mentions are counted across spellings", () => {
+  assert.equal(extractHosts("a.example A[.]EXAMPLE. http://a.example/x")[0].mentions, 3);
+});
+
+test("no text takes quadratic time", () => {
+  const units = [
+    "a",
+    ".",
+    "a.",
+    "a:",
+    "1:",
+    "_",
+    "[",
+    '\\"',
+    "(1)a",
+    "http://",
+    ",http://a",
+    "http://a.example,",
+    "a@",
+    "界",
+    "a=",
+    "1/",
+    "/ ",
+    "(//a.example,",
+    "*",
+  ];
+  for (const unit of units) {
+    const start = process.cpuUsage();
+    extractHosts(unit.repeat(300_000 / unit.length));
+    assert.ok(process.cpuUsage(start).user < 3e6, unit);
+  }
+});

@@ -1,0 +1,119 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { bucketSightings } from "../../crates/api/console/lib/buckets.js";
+import { classify } from "../../crates/api/console/lib/classify.js";
+import { toCsv } from "../../crates/api/console/lib/csv.js";
+import { readFilter } from "../../crates/api/console/lib/filters.js";
+import { canonicalHost, defang, refang } from "../../crates/api/console/lib/hosts.js";
+import { periodAround, periodOf, periodQuery } from "../../crates/api/console/lib/period.js";
+import { formatRoute, parseRoute } from "../../crates/api/console/lib/route.js";
+
+const KEY = `hik_${"k".repeat(43)}`;
+
+test("the search box tells each kind of term", () => {
+  const cases = [
+    [" Gate.Example. ", "domain=gate.example"],
+    ["*.a.example", "domain=a.example"],
+    ["hxxps://u:p@a[.]example:8443/x?y=b.example", "domain=a.example"],
+    ["bob@a.example", "domain=a.example"],
+    ["192.0.2[.]7:443", "ip=192.0.2.7"],
+    ["[2001:DB8::0:1]", "ip=2001:db8::1"],
+    ["192[.]0[.]2[.]0/24", "ip=192.0.2.0/24"],
+    ["2001:db8::/32", "ip=2001:db8::/32"],
+    ["AB".repeat(32), `sha256=${"ab".repeat(32)}`],
+    ["as64500", "asn=64500"],
+    ["Lumma Stealer", "family=Lumma Stealer"],
+    ["win.cobalt_strike", "family=win.cobalt_strike"],
+    ["js.example", "domain=js.example"],
+    ["", "everything"],
+    ["a.example b.example", "several"],
+    ...["ab".repeat(16), "192.0.2.0/33", "192.0.2", "http://intranet/secret", KEY].map((text) => [text, "refused"]),
+  ];
+  const shown = ({ kind, name, value }) => (kind === "filter" ? `${name}=${value}` : kind);
+  assert.deepEqual(
+    cases.map(([text]) => [text, shown(classify(text))]),
+    cases,
+  );
+});
+
+test("a filter's field takes only its own kind of value", () => {
+  assert.equal(readFilter("domain", "a[.]example, B.example"), "a.example,b.example");
+  assert.equal(readFilter("domain", "http://a.example/x,secret.example"), "a.example");
+  assert.equal(readFilter("ip", "192.0.2.0/24,2001:db8::1"), "192.0.2.0/24,2001:db8::1");
+  assert.equal(readFilter("asn", "AS64500"), "64500");
+  assert.equal(readFilter("port", ""), "");
+  const refused = { ip: "a.example", port: "70000", country: "Holland", sha256: "ab", family: KEY };
+  for (const [name, value] of Object.entries(refused)) assert.equal(readFilter(name, value), undefined, name);
+});
+
+test("hosts are spelt as the server spells them", () => {
+  assert.equal(canonicalHost("Bücher.example."), "xn--bcher-kva.example");
+  assert.equal(canonicalHost("::ffff:192.0.2.1"), "192.0.2.1");
+  for (const text of [
+    "010.1.1.1",
+    "example",
+    "a..example",
+    "ü.example/x",
+    "a.example:80",
+    `${"a".repeat(64)}.example`,
+  ]) {
+    assert.equal(canonicalHost(text), undefined, text);
+  }
+});
+
+test("defanging leaves no bare dot or colon, and can be undone", () => {
+  for (const [host, shown] of [
+    ["a.b.example", "a[.]b[.]example"],
+    ["2001:db8::1", "2001[:]db8[:][:]1"],
+  ]) {
+    assert.equal(defang(host), shown);
+    assert.equal(refang(shown), host);
+  }
+});
+
+test("no CSV cell would run as a formula, whichever separator is expected", () => {
+  assert.equal(toCsv([["=1+1", "+1", "-1", "@x", " =1", "\t=1"]]), "'=1+1,'+1,'-1,'@x,' =1,' =1\r\n");
+  assert.equal(toCsv([["a;=1", '"=1', "a\n=1"]]), `"a;'=1","'""=1",a =1\r\n`);
+  assert.equal(toCsv([["a,b", 0, undefined], ["c"]]), '"a,b",0,\r\nc\r\n');
+});
+
+test("a route survives the address, which holds no live host", () => {
+  const route = { view: "search", params: { domain: "a.example", ip: "2001:db8::/32", family: "a&b=c #d" } };
+  assert.deepEqual(parseRoute(formatRoute(route)), route);
+  assert.doesNotMatch(formatRoute(route), /a\.example/);
+  assert.deepEqual(parseRoute(""), { view: "overview", params: {} });
+});
+
+test("a window of dates includes its last day, and a malformed one gives way", () => {
+  const december = periodOf({ from: "2030-12-01", to: "2030-12-31" });
+  assert.deepEqual(periodQuery(december), { start_at: "2030-12-01", end_at: "2031-01-01" });
+  for (const params of [{ from: "2030-02-30", to: "2030-03-01" }, { from: "2030-13-01", to: "x" }, { days: "-1" }]) {
+    assert.deepEqual(periodOf(params), {});
+  }
+});
+
+test("the period offered for a host is at most 90 days, and ends with its last sighting", () => {
+  assert.deepEqual(periodAround("2020-01-01T00:00:00Z", "2030-03-31T23:59:59Z"), {
+    from: "2030-01-01",
+    to: "2030-03-31",
+  });
+  assert.deepEqual(periodAround("2030-03-30T10:00:00Z", "2030-03-31T00:00:00Z"), {
+    from: "2030-03-30",
+    to: "2030-03-31",
+  });
+});
+
+test("every sighting is in the one bucket that covers its day", () => {
+  const sightings = ["2031-01-02", "2031-01-01", "2030-06-15", "2021-01-01"].map((day) => ({
+    seenAt: `${day}T12:00:00Z`,
+  }));
+  const buckets = bucketSightings(sightings, "2031-01-01");
+  assert.ok(buckets.length <= 90);
+  for (const { from, to, sightings: held } of buckets) {
+    assert.deepEqual(
+      held,
+      sightings.filter(({ seenAt }) => from <= seenAt.slice(0, 10) && seenAt.slice(0, 10) <= to),
+    );
+  }
+  assert.equal(buckets.flatMap((bucket) => bucket.sightings).length, sightings.length);
+});

@@ -1,0 +1,155 @@
+// What must hold of every view: safe text, accessibility, phone width, both colour schemes and the keyboard.
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import axe from "axe-core";
+import { contexts, LONG_HOST, MARKUP_ORG, sightings } from "./support/data.js";
+import { DESKTOP, PHONE, useConsole } from "./support/tab.js";
+
+const suite = useConsole();
+
+/** Shows each view in turn. */
+async function* everyView(tab) {
+  yield "sign-in";
+  await tab.signIn(suite.server.key);
+  await tab.click(tab.page.getByText("Show as a list"));
+  yield "overview";
+  await tab.go(`#/search?domain=${LONG_HOST}`);
+  await tab.click("Filters");
+  await tab.choose("Window", "dates");
+  yield "search with its forms open";
+  await tab.go("#/search?limit=25&days=90");
+  yield "search";
+  for (const host of ["gate.c2.example", LONG_HOST, "busy.example", "old.example"]) {
+    await tab.go(`#/host?host=${host}`);
+    yield host;
+  }
+  await tab.go("#/bulk");
+  await tab.check(`a.twin.example old.example no.example markup.example 2001:db8::7 ${LONG_HOST} bob@mail.example`);
+  yield "bulk check";
+  await tab.go("#/search?group=other");
+  yield "problem";
+}
+
+for (const [width, viewport] of Object.entries({ desktop: DESKTOP, phone: PHONE })) {
+  for (const colorScheme of ["light", "dark"]) {
+    test(`${width}, ${colorScheme}: no serious finding by axe, and no sideways scroll`, async (t) => {
+      const tab = await suite.open(t, "", { key: null, viewport, colorScheme, reducedMotion: "reduce" });
+      await tab.page.evaluate(axe.source);
+      for await (const view of everyView(tab)) {
+        const { violations } = await tab.page.evaluate(() =>
+          window.axe.run({ resultTypes: ["violations"], preload: false }),
+        );
+        const serious = violations.filter(({ impact }) => ["serious", "critical"].includes(impact));
+        assert.deepEqual(
+          serious.map(({ id, nodes }) => `${id}: ${nodes[0].html}`),
+          [],
+          view,
+        );
+        const overflow = await tab.page.evaluate(() => document.body.scrollWidth - document.body.clientWidth);
+        assert.equal(overflow, 0, view);
+      }
+      const background = await tab.page.evaluate(() => getComputedStyle(document.documentElement).backgroundColor);
+      assert.equal(background.match(/\d+/)[0] < 128, colorScheme === "dark");
+    });
+  }
+}
+
+test("no view shows a live host, or makes a link of one", async (t) => {
+  const live = new Set([
+    ...sightings.map(({ host }) => host),
+    ...contexts.flatMap(({ resolvedIps = [] }) => resolvedIps),
+  ]);
+  const tab = await suite.open(t, "", { key: null });
+  for await (const view of everyView(tab)) {
+    const { markup, targets } = await tab.page.evaluate(() => ({
+      markup: document.documentElement.outerHTML + document.body.textContent + document.querySelector("input").value,
+      targets: [...document.links].map((link) => link.getAttribute("href")),
+    }));
+    assert.deepEqual(
+      [...live].filter((host) => markup.includes(host)),
+      [],
+      view,
+    );
+    assert.deepEqual(
+      targets.filter((target) => !target.startsWith("#/")),
+      [],
+      view,
+    );
+    assert.equal(await tab.page.locator("a .host").count(), 0, view);
+  }
+});
+
+test("markup in an organisation's name, a family label or a link stays text", async (t) => {
+  const tab = await suite.open(t, "#/bulk");
+  const assertText = async (...texts) => {
+    const shown = await tab.page.locator("main").textContent();
+    for (const text of texts) assert.ok(shown.includes(text), `${text} in ${tab.page.url()}`);
+    assert.equal(await tab.page.locator("main :is(img, b, i, script)").count(), 0);
+  };
+  // The server keeps only the letters and digits of a label.
+  const family = "scriptalert1scriptixi";
+  await tab.check("markup.example");
+  await assertText(MARKUP_ORG, family);
+  for (const fragment of ["#/overview", "#/search?asn=64501", "#/host?host=markup.example"]) {
+    await tab.go(fragment);
+    await assertText(MARKUP_ORG, family);
+  }
+  await tab.go("#/search?family=<b>bold</b>");
+  await assertText("<b>bold</b>");
+
+  // The console does not rely on that.
+  await tab.page.route("**/v1/domainintelligence?*", async (route) => {
+    const answer = await (await route.fetch({ headers: { "X-API-Key": suite.server.key } })).text();
+    await route.fulfill({ body: answer.replaceAll(family, "<i>raw</i>") });
+  });
+  await tab.go("#/search?asn=64501");
+  await assertText("<i>raw</i>");
+});
+
+test("the four tasks need only a keyboard", async (t) => {
+  const tab = await suite.open(t, "", { key: null });
+  const { keyboard } = tab.page;
+  const focused = () => tab.page.evaluate(() => document.activeElement.ariaLabel ?? document.activeElement.textContent);
+  const tabTo = async (pattern, key = "Tab") => {
+    for (let stops = 0; !pattern.test(await focused()); stops++) {
+      assert.ok(stops < 150, `${key} never reaches ${pattern}`);
+      await keyboard.press(key);
+    }
+    assert.equal(await tab.page.evaluate(() => getComputedStyle(document.activeElement).outlineStyle), "solid");
+  };
+  await keyboard.insertText(suite.server.key);
+  await tab.press("Enter");
+
+  await tabTo(/^\d+ \w+ \d+: 1 host$/);
+  await tab.press("ArrowLeft");
+  const column = await focused();
+  assert.equal(await tab.text(".tip:visible"), column);
+  await tab.press("Enter");
+  assert.equal(await tab.total(), Number(column.match(/: (\d\d) hosts/)[1]));
+  assert.equal(await focused(), "Search");
+
+  await tab.go("#/search");
+  await tabTo(/^Next page$/);
+  await tab.press("Enter");
+  assert.match(await tab.text(".pager"), /^51–/);
+  assert.equal(await focused(), "Next page");
+
+  await keyboard.press("/");
+  await keyboard.type("twin.example");
+  await tab.press("Enter");
+  await tabTo(/^Details of twin/);
+  await tab.press("Enter");
+  assert.equal(await focused(), "twin[.]example");
+  await tabTo(/^Port 443/);
+  await tab.press("Enter");
+  assert.equal(await tab.page.locator(".sample:visible").count(), 0);
+
+  await tabTo(/^Bulk check$/, "Shift+Tab");
+  await tab.press("Enter");
+  await tabTo(/^Check hosts$/);
+  await keyboard.press("Shift+Tab");
+  await keyboard.type("bot1.example and/or no.example");
+  await tab.press("Control+Enter");
+  assert.match(await tab.text(".results h2"), /^1 of 2 hosts listed/);
+});
