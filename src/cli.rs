@@ -3,23 +3,32 @@
 use std::ffi::OsStr;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::builder::TypedValueParser;
 use clap::error::{ContextValue, ErrorKind};
 use clap::{Parser, Subcommand};
 use hostintel_model::Locator;
 
 use crate::commands::{
-    add, audit, config, demo, enrich, explain, families, feeds, guard, import, imports, keys, review, scan, serve, sync,
+    add, audit, backup, check, config, copy, demo, enrich, explain, families, feeds, guard, import, imports, keys,
+    restore, review, scan, serve, sync,
 };
+use crate::location::is_url;
 use crate::settings::Settings;
 
 /// Which hosts were malicious, when, and for which malware: a JSON API over sandbox reports and threat feeds.
 #[derive(Parser)]
 #[command(version, after_help = "Example:\n  hostintel demo")]
 pub struct Cli {
-    /// The store, a SQLite file [default: hostintel/store.db in your data directory]
-    #[arg(long, global = true, env = "HOSTINTEL_DB", value_name = "PATH", hide_env_values = true, display_order = 100)]
+    /// The store, a SQLite file or a postgres:// URL [default: hostintel/store.db in your data directory]
+    #[arg(
+        long,
+        global = true,
+        env = "HOSTINTEL_DB",
+        value_name = "PATH_OR_URL",
+        hide_env_values = true,
+        display_order = 100
+    )]
     db: Option<PathBuf>,
     /// A TOML file of settings
     #[arg(long, global = true, env = "HOSTINTEL_CONFIG", value_name = "FILE", display_order = 101)]
@@ -50,6 +59,10 @@ enum Command {
     #[command(subcommand)]
     Imports(imports::Command),
     Audit(audit::Args),
+    Backup(backup::Args),
+    Restore(restore::Args),
+    Check(check::Args),
+    Copy(copy::Args),
     #[command(subcommand)]
     Config(config::Command),
     Sync(sync::Args),
@@ -60,7 +73,7 @@ impl Cli {
     /// Exits on wrong usage, without repeating a URL: one may hold a password, and cron keeps what is printed.
     pub fn from_arguments() -> Self {
         Self::try_parse().unwrap_or_else(|mut error| {
-            let has_url = |value: &ContextValue| matches!(value, ContextValue::String(text) if text.contains("://"));
+            let has_url = |value: &ContextValue| matches!(value, ContextValue::String(text) if is_url(text.as_ref()));
             let with_urls: Vec<_> = error.context().filter(|(_, value)| has_url(value)).map(|(kind, _)| kind).collect();
             for kind in with_urls {
                 error.insert(kind, ContextValue::String("<a URL>".to_owned()));
@@ -70,6 +83,7 @@ impl Cli {
     }
 
     pub fn run(self) -> Result<()> {
+        ensure!(!self.config.as_deref().is_some_and(is_url), usage_error("--config takes a file; a URL goes in --db"));
         let settings = Settings::load(self.db, self.config.as_deref())?;
         match self.command {
             Command::Demo(args) => args.run(settings),
@@ -85,6 +99,10 @@ impl Cli {
             Command::Feeds(command) => command.run(&settings),
             Command::Imports(command) => command.run(&settings),
             Command::Audit(args) => args.run(&settings),
+            Command::Backup(args) => args.run(&settings),
+            Command::Restore(args) => args.run(&settings),
+            Command::Check(args) => args.run(&settings),
+            Command::Copy(args) => args.run(&settings),
             Command::Config(command) => command.run(&settings),
             Command::Sync(args) => args.run(),
             Command::Scan(args) => args.run(&settings),

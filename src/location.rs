@@ -2,33 +2,51 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use etcetera::BaseStrategy;
-use hostintel_store::Store;
+use hostintel_store::{IfMissing, Location, Store};
 
 use crate::settings::Settings;
 
 impl Settings {
-    /// The store's place, fit to print.
-    pub fn store_name(&self) -> Result<String> {
-        Ok(self.store_path()?.display().to_string())
+    pub fn store_location(&self) -> Result<Location> {
+        let Some(given) = &self.db else {
+            let folders = etcetera::choose_base_strategy().context("no data directory is known; give --db")?;
+            return Ok(Location::File(folders.data_dir().join("hostintel").join("store.db")));
+        };
+        Ok(Location::parse(given)?)
     }
 
+    /// The store's place, fit to print.
+    pub fn store_name(&self) -> Result<String> {
+        Ok(self.store_location()?.to_string())
+    }
+
+    /// The file that must never be read as input. For PostgreSQL it is the empty path, which is no file's.
     pub fn store_path(&self) -> Result<PathBuf> {
-        let Some(path) = &self.db else {
-            let folders = etcetera::choose_base_strategy().context("no data directory is known; give --db")?;
-            return Ok(folders.data_dir().join("hostintel").join("store.db"));
-        };
-        ensure!(!is_url(path), "this release keeps its store in SQLite only; give --db a file's path, not a URL");
-        Ok(path.clone())
+        Ok(self.store_location()?.file().map(Path::to_owned).unwrap_or_default())
     }
 
     pub fn open_store(&self) -> Result<Store> {
-        let (path, actor) = (self.store_path()?, whoami::username().unwrap_or_else(|_| "unknown".to_owned()));
-        Store::open(&path, &actor, self.clock.clone()).with_context(|| format!("cannot open {}", path.display()))
+        self.open_at(&self.store_location()?, IfMissing::Create)
+    }
+
+    /// For work that makes no sense on a new store, or that could begin while the store is being restored.
+    pub fn open_existing_store(&self) -> Result<Store> {
+        self.open_at(&self.store_location()?, IfMissing::Fail)
+    }
+
+    pub fn open_at(&self, location: &Location, if_missing: IfMissing) -> Result<Store> {
+        let store = Store::open_at(location, if_missing, &actor(), self.clock.clone());
+        store.with_context(|| format!("cannot open {location}"))
     }
 }
 
+/// Who the audit names.
+pub fn actor() -> String {
+    whoami::username().unwrap_or_else(|_| "unknown".to_owned())
+}
+
 pub fn is_url(location: &Path) -> bool {
-    location.to_string_lossy().contains("://")
+    Location::is_url(location)
 }

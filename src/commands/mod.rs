@@ -1,6 +1,9 @@
 pub mod add;
 pub mod audit;
+pub mod backup;
+pub mod check;
 pub mod config;
+pub mod copy;
 pub mod demo;
 pub mod enrich;
 pub mod explain;
@@ -10,6 +13,7 @@ pub mod guard;
 pub mod import;
 pub mod imports;
 pub mod keys;
+pub mod restore;
 pub mod review;
 pub mod scan;
 pub mod serve;

@@ -1,4 +1,6 @@
 //! Keeps context fresh in a server. Each enricher has a thread and a connection of its own, so no request waits on one.
+//!
+//! Among several servers, each enricher runs in the one whose connection holds its duty.
 
 use std::convert::Infallible;
 use std::time::{Duration, Instant};
@@ -92,7 +94,10 @@ impl Job {
         let asks_outside = matches!(self.enricher, Enricher::Dns | Enricher::PassiveDns);
         let (mut failures, mut last_error, mut last_recorded) = (0, None, None::<Instant>);
         loop {
-            let outcome = work(&mut run);
+            let Some(outcome) = self.take_turn(&mut run, &mut work) else {
+                std::thread::sleep(SECOND);
+                continue;
+            };
             let is_news = match outcome {
                 Ok(Found::NoSetUp) => false,
                 // Having nobody to ask about does not show that a failing resolver or provider is back.
@@ -122,6 +127,24 @@ impl Job {
             }
             std::thread::sleep(wait);
         }
+    }
+
+    /// `None` if another server has the duty, or the store is away. That is no failure of the enricher's, and must not
+    /// lengthen its waits. The follower logs it.
+    fn take_turn(&self, run: &mut Run, work: &mut impl FnMut(&mut Run) -> Result<Found>) -> Option<Result<Found>> {
+        let duty = format!("enrich-{}", self.enricher.as_str());
+        let outcome = match run.store.hold_duty(&duty) {
+            Ok(true) => work(run),
+            Ok(false) => return None,
+            Err(error) => Err(error.into()),
+        };
+        match &outcome {
+            // Another server may have what this one lacks.
+            Ok(Found::NoSetUp) => run.store.release_duty(&duty).ok()?,
+            Err(error) if error.downcast_ref().is_some_and(hostintel_store::Error::is_outage) => return None,
+            _ => {}
+        }
+        Some(outcome)
     }
 
     fn wait_after(&self, failures: u32, error: &anyhow::Error) -> Duration {

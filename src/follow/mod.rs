@@ -11,7 +11,6 @@ mod load;
 mod tests;
 
 use std::convert::Infallible;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::Duration;
@@ -29,9 +28,6 @@ const RETRY: Duration = Duration::from_secs(1);
 
 pub struct Follower {
     store: Store,
-    path: PathBuf,
-    /// Of the file that was opened.
-    file: Option<(u64, u64)>,
     api: Arc<Api>,
     current: Loaded,
     /// Whether `current` differs from what the API serves.
@@ -44,9 +40,8 @@ pub struct Follower {
 impl Follower {
     /// Loads the store, which takes seconds if it is large.
     pub fn start(settings: &Settings, api: Arc<Api>) -> Result<Self> {
-        let (store, mut builder_store) = (settings.open_store()?, settings.open_store()?);
-        let path = settings.store_path()?;
-        let file = file_identity(&path);
+        let (mut store, mut builder_store) = (settings.open_store()?, settings.open_store()?);
+        store.expect_restores()?;
         let ((jobs, job_queue), (built, builds)) = (mpsc::channel::<Loaded>(), mpsc::channel());
         let current = Loaded::all(&builder_store.view()?).context("cannot load the store")?;
         std::thread::Builder::new().name("builder".to_owned()).spawn(move || {
@@ -54,26 +49,23 @@ impl Follower {
                 .iter()
                 .try_for_each(|base| built.send(builder_store.view().and_then(|view| base.caught_up(&view))).ok())
         })?;
-        Ok(Self { store, path, file, api, current, is_unpublished: true, is_building: false, jobs, builds })
+        Ok(Self { store, api, current, is_unpublished: true, is_building: false, jobs, builds })
     }
 
-    /// Follows for good. While the store cannot be read, the last snapshot is served and its age grows.
+    /// Follows for good. While the store cannot be read, the last snapshot is served and its age grows. Each
+    /// view makes a lost connection again, and a store with another history is loaded afresh.
     pub fn run(mut self) -> Result<Infallible> {
-        let mut is_failing = false;
+        let mut last_error = None;
         let mut build = None;
         loop {
-            // This connection would go on reading the old file, and never see another revocation.
-            if file_identity(&self.path).is_some_and(|found| Some(found) != self.file) {
-                bail!("another file has replaced the store {}; start the server again to use it", self.path.display());
-            }
             match self.step(build.take()) {
-                Ok(()) if is_failing && !self.is_building => {
-                    is_failing = false;
+                Ok(()) if last_error.is_some() && !self.is_building => {
+                    last_error = None;
                     tracing::info!("following the store again");
                 }
                 Ok(()) => {}
                 Err(error) => {
-                    if !std::mem::replace(&mut is_failing, true) {
+                    if last_error.replace(error.to_string()) != last_error {
                         tracing::error!(%error, "cannot follow the store; serving the last snapshot");
                     }
                     std::thread::sleep(RETRY);
@@ -104,20 +96,11 @@ impl Follower {
         if !has_diverged && !self.current.is_behind() {
             self.api.confirm_current();
         } else if !self.is_building {
+            if has_diverged {
+                tracing::warn!("the store was restored or replaced; loading it afresh");
+            }
             self.is_building = self.jobs.send(self.current.clone()).is_ok();
         }
         Ok(())
     }
-}
-
-#[cfg(unix)]
-fn file_identity(path: &Path) -> Option<(u64, u64)> {
-    use std::os::unix::fs::MetadataExt;
-    path.metadata().ok().map(|file| (file.dev(), file.ino()))
-}
-
-/// Elsewhere an open file cannot be replaced.
-#[cfg(not(unix))]
-fn file_identity(_: &Path) -> Option<(u64, u64)> {
-    None
 }

@@ -5,7 +5,6 @@ pub mod schedule;
 mod setup;
 mod slots;
 
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -49,7 +48,6 @@ struct Pull<'a> {
     /// As it was when the pull began.
     feed: Feed,
     trigger: Trigger,
-    scratch: &'a Path,
     warn: &'a dyn Fn(&str),
     /// The store's serial when the pull began.
     serial: u64,
@@ -75,15 +73,13 @@ pub fn pull(
     cancelled: Arc<AtomicBool>,
     warn: &dyn Fn(&str),
 ) -> Result<Option<Pulled>> {
-    let (mut store, store_path) = (settings.open_store()?, settings.store_path()?);
-    // A system's temporary folder is often memory.
-    let scratch = store_path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let mut store = settings.open_existing_store()?;
     let now = store.now();
     let Some((feed, source)) = store.update_pull_status(name, |feed, _| claim(feed, trigger, now))?? else {
         return Ok(None);
     };
     let serial = store.view()?.position()?.serial;
-    let mut pull = Pull { store, feed, trigger, scratch, warn, serial, pulled: Pulled::default() };
+    let mut pull = Pull { store, feed, trigger, warn, serial, pulled: Pulled::default() };
     let pace = pace_of(&source);
     let outcome = connect(&source, cancelled).and_then(|(mut client, source)| {
         pull.pulled.has_asked = true;
@@ -185,7 +181,7 @@ impl Pull<'_> {
                 complete: self.feed.settings.complete,
                 rewind: rewind.take(),
                 retry_all: self.trigger != Trigger::Schedule,
-                scratch: self.scratch,
+                scratch: self.store.scratch_folder(),
             })?;
             if batch.is_whole || !batch.documents.list().is_empty() {
                 self.import(&batch, &options, client, source)?;

@@ -3,6 +3,8 @@
 //! Each pull has a thread and a connection of its own, apart from the runtime that answers requests. Nothing waits for
 //! them at shutdown: an import that did not commit counts for nothing, and its pull is made again. When a feed is due
 //! is in the store, so a restart changes nothing.
+//!
+//! Among several servers, the first to find a feed due takes the duty of pulling it, and keeps it while it lives.
 
 use std::cell::Cell;
 use std::sync::Arc;
@@ -18,8 +20,8 @@ use super::{Pulled, Trigger, next_pull, pull};
 use crate::settings::Settings;
 
 const POLL: Duration = Duration::from_millis(250);
-/// The wait after a pull whose status could not be stored, and which so is due again at once.
-const STORE_RETRY: Duration = Duration::from_secs(60);
+/// The wait after a pull whose turn could not be stored, and which so is due again at once.
+const STORE_RETRY: Duration = Duration::from_secs(5);
 /// A feed's bad records are there again at every pull.
 const MOST_REJECTIONS_LOGGED: u32 = 5;
 
@@ -65,7 +67,8 @@ impl Schedule {
         });
         for feed in feeds {
             let is_due = next_pull(&feed, now).is_some_and(|next| next <= now);
-            if is_due && self.running.iter().all(|running| running.feed.id != feed.id) {
+            let is_running = self.running.iter().any(|running| running.feed.id == feed.id);
+            if is_due && !is_running && self.store.hold_duty(&format!("pull-{}", feed.id))? {
                 let cancelled = Arc::<AtomicBool>::default();
                 let (settings, name, flag) = (self.settings.clone(), feed.name.clone(), cancelled.clone());
                 let thread = thread::Builder::new().name(format!("pull {name}"));

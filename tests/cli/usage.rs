@@ -34,6 +34,25 @@ fn a_bad_setting_or_store_is_refused_with_its_cause() {
     product.write("typo.toml", "[serve]\nlisen = '127.0.0.1:0'");
     assert_has(&product.fail(1, "--config typo.toml keys list"), "line 2: unknown field `lisen`");
     assert_has(&product.fail(1, "--db typo.toml serve --listen 127.0.0.1:0"), "not a hostintel store");
-    let refusal = product.fail(1, "--db postgres://user:s3cret@db.example/intel keys list");
-    assert!(refusal.contains("SQLite only") && !refusal.contains("s3cret"), "{refusal}");
+}
+
+#[test]
+fn a_url_in_the_wrong_place_or_shape_is_refused_without_its_password() {
+    let product = Product::new();
+    let cases = [
+        (1, "--db mysql://user:s3cret@db.example/intel keys list", "must begin with postgres://"),
+        (1, "--db postgres:/user:s3cret@db.example/intel keys list", "must begin with postgres://"),
+        (1, "--db password=s3cret keys list", "must begin with postgres://"),
+        (1, "--db postgres://user:a@s3cret@db.example/intel config check", "as %40"),
+        (2, "--config postgres://user:s3cret@db.example/intel keys list", "goes in --db"),
+        (2, "backup postgres://user:s3cret@db.example/intel", "a backup is a file"),
+        (2, "restore postgres://user:s3cret@db.example/intel", "a backup is a file"),
+        (2, "copy postgres://user:s3cret@db.example/intel?sslmode=always", "sslmode must be"),
+        (2, "postgres://user:s3cret@db.example/intel", "<a URL>"),
+    ];
+    for (status, words, cause) in cases {
+        let refusal = product.fail(status, words);
+        assert!(refusal.contains(cause) && !refusal.contains("s3cret"), "{refusal}");
+    }
+    assert_eq!(std::fs::read_dir(&product.folder).unwrap().count(), 0);
 }

@@ -124,6 +124,12 @@ impl Product {
         }
     }
 
+    /// Sends the server a signal, such as `STOP`.
+    pub fn signal(&self, name: &str) {
+        let kill = format!("kill -s {name} {}", self.server.as_ref().unwrap().id());
+        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+    }
+
     pub fn log(&self) -> String {
         fs::read_to_string(self.path("server.log")).unwrap()
     }

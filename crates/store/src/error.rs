@@ -12,8 +12,26 @@ pub enum Error {
         "it has format {0}, from a newer release, and was left as it is; this release reads up to {FORMAT_VERSION}"
     )]
     TooNew(i64),
+    #[error("there is no store there")]
+    NoStore,
+    #[error("the store's URL is wrong: {0}")]
+    BadUrl(String),
+    #[error("cannot set up TLS: {0}")]
+    Tls(String),
+    #[error("cannot reach the database: {0}")]
+    Unreachable(String),
+    #[error("another program has locked the store's tables, as a restore or a migration does")]
+    Locked,
+    #[error("it already holds data, and was left as it is")]
+    HoldsData,
+    #[error("the file is already there")]
+    FileExists,
+    #[error("a write-ahead log lies beside it, so it is a store that is open or was not closed")]
+    FileInUse,
     #[error("the store is damaged: it holds an invalid {0}")]
     Damaged(&'static str),
+    #[error("the backup is damaged: {0}")]
+    DamagedBackup(String),
     #[error("another program has held the store's write lock for over a minute")]
     Busy,
     #[error("the database failed: {0}")]
@@ -36,4 +54,11 @@ pub enum Error {
         "the list lacks {lacking} of the feed's {listed} hosts, more than half; --force withdraws them all the same"
     )]
     Shrunk { lacking: u64, listed: u64 },
+}
+
+impl Error {
+    /// Whether the store is out of reach for now, through no fault of what was asked.
+    pub fn is_outage(&self) -> bool {
+        matches!(self, Self::Unreachable(_) | Self::Locked | Self::NoStore)
+    }
 }

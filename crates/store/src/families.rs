@@ -49,7 +49,7 @@ impl View<'_> {
     /// The built-in catalogue with the operator's additions.
     pub fn catalogue(&self) -> Result<Catalogue> {
         let mut entries: BTreeMap<Family, FamilyEntry> = BTreeMap::new();
-        self.0.query("SELECT spelling, family, stealer FROM family_spellings", &[], &mut |row| {
+        self.0.query("SELECT spelling, family, stealer FROM family_spellings ORDER BY spelling", &[], &mut |row| {
             let (spelling, name): (Family, Family) = (row.get(0)?, row.get(1)?);
             let entry = entries.entry(name.clone()).or_insert(FamilyEntry { name, stealer: None, aliases: Vec::new() });
             if spelling == entry.name {

@@ -118,7 +118,7 @@ pub(crate) fn replaced(db: &dyn Database, list: String, batch: i64) -> Result<Re
     if batch == NO_LIST {
         return Ok(Replaced::NoList(list));
     }
-    let sql = "SELECT value, subtree FROM guard_changes WHERE batch_id = ?1 AND is_added = ?2";
+    let sql = "SELECT value, subtree FROM guard_changes WHERE batch_id = ?1 AND is_added = ?2 ORDER BY value, subtree";
     let rules = |is_added: bool| db.all(sql, &values![batch, is_added], read_rule);
     Ok(Replaced::Rules { list, added: rules(true)?, removed: rules(false)? })
 }
@@ -160,7 +160,9 @@ impl View<'_> {
     pub fn guard_of(&self, host: &Host) -> Result<Guard> {
         let (mut guard, count) = (Guard::default(), format!("SELECT count(*) FROM guard_rules WHERE {IS_RULE}"));
         let lists: Vec<(String, i64)> =
-            self.0.all("SELECT name, batch_id FROM guard_lists", &[], |row| Ok((row.get(0)?, row.get(1)?)))?;
+            self.0.all("SELECT name, batch_id FROM guard_lists ORDER BY name", &[], |row| {
+                Ok((row.get(0)?, row.get(1)?))
+            })?;
         for (list, batch) in lists {
             let mut present = Vec::new();
             for rule in Rule::all_matching(host) {

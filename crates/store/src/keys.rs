@@ -45,7 +45,7 @@ impl View<'_> {
     /// Every key ever made, oldest first.
     pub fn keys(&self) -> Result<Vec<KeyRecord>> {
         let sql = "SELECT hash, name, group_bits, created_at, expires_at, revoked_at
-                   FROM api_keys ORDER BY created_at, name";
+                   FROM api_keys ORDER BY created_at, name, hash";
         self.0.all(sql, &[], |row| {
             let expires = row.get::<Option<i64>>(4)?.map(Timestamp::from_second).transpose();
             let expires = expires.map_err(|_| Error::Damaged("time"))?;

@@ -4,8 +4,11 @@
 //!
 //! This crate is internal: its interface may change in any release.
 
+mod backup;
 mod batch;
+mod check;
 mod context;
+mod copy;
 mod db;
 mod enrichers;
 mod error;
@@ -16,17 +19,21 @@ mod guard;
 mod history;
 mod import;
 mod keys;
+mod location;
 mod log;
 mod reviews;
 mod schema;
 mod spool;
 mod story;
+mod tables;
 
 use std::path::{Path, PathBuf};
 
+pub use backup::IfExists;
 pub use batch::Progress;
 pub use context::{ContextCounts, ContextSpool, StoredContext};
-use db::{Access, Database, Transaction};
+pub use db::PostgresUrl;
+use db::{Access, Contents, Database, Postgres, Sqlite, Transaction};
 pub use enrichers::{Enricher, EnricherStatus, LogMark, Lookup, LookupQueue, LookupRules, Turn};
 pub use error::{Error, Result};
 pub use events::Scope;
@@ -35,6 +42,7 @@ pub use history::{Fact, History, Withdrawal};
 use hostintel_model::{Clock, Time};
 pub use import::{Counts, Effect, Import, ImportId, ImportRequest, Listing, Outcome, ReportSpool};
 pub use keys::KeyRecord;
+pub use location::Location;
 pub use log::{AuditEntry, Change, Position};
 pub use reviews::ReviewRecord;
 pub use schema::FORMAT_VERSION;
@@ -43,7 +51,7 @@ pub use story::Story;
 /// One connection to a store.
 pub struct Store {
     db: Box<dyn Database>,
-    /// Where large imports are sorted. Beside the store, because a system's temporary folder is often memory.
+    /// Where large imports are sorted.
     scratch: PathBuf,
     actor: String,
     clock: Clock,
@@ -52,24 +60,85 @@ pub struct Store {
 /// One state of the store, which later commits do not alter, and the time at which it was taken.
 pub struct View<'a>(Transaction<'a>, Time);
 
+/// What to do where there is no store.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum IfMissing {
+    Create,
+    Fail,
+}
+
 impl Store {
     /// Opens a SQLite store, creating or migrating it if need be. `actor` is who the audit names for each write.
     pub fn open(path: &Path, actor: &str, clock: Clock) -> Result<Self> {
-        let db = db::Sqlite::open(path, |db| schema::prepare(db, clock()))?;
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let store = Self { db: Box::new(db), scratch: folder.to_owned(), actor: actor.to_owned(), clock };
+        Self::open_at(&Location::File(path.to_owned()), IfMissing::Create, actor, clock)
+    }
+
+    /// Opens a store in either database, migrating it if need be.
+    pub fn open_at(location: &Location, if_missing: IfMissing, actor: &str, clock: Clock) -> Result<Self> {
+        let prepare = |db: &(dyn Database + 'static)| prepare(db, if_missing, clock());
+        let db: Box<dyn Database> = match (location, if_missing) {
+            (Location::File(path), IfMissing::Create) => Box::new(Sqlite::open(path, |db| prepare(db))?),
+            (Location::File(path), IfMissing::Fail) => Box::new(Sqlite::open_existing(path, |db| prepare(db))?),
+            (Location::Postgres(url), _) => Box::new(Postgres::open(url).and_then(|db| prepare(&db).map(|()| db))?),
+        };
+        let store = Self { db, scratch: location.scratch_folder(), actor: actor.to_owned(), clock };
         store.adopt_built_in_policy().map(|()| store)
     }
 
+    /// Makes a lost connection again, and migrates a store that was restored from an older release's backup.
     pub fn view(&mut self) -> Result<View<'_>> {
-        Transaction::begin(&*self.db, Access::Read).map(|tx| View(tx, self.now()))
+        let tx = match self.begin(Access::Read) {
+            Err(Error::NotAStore | Error::Database(_)) => {
+                prepare(&*self.db, IfMissing::Fail, self.now())?;
+                self.begin(Access::Read)
+            }
+            begun => begun,
+        };
+        Ok(View(tx?, self.now()))
     }
 
     pub fn now(&self) -> Time {
         (self.clock)()
     }
 
-    fn write(&self) -> Result<Transaction<'_>> {
-        Transaction::begin(&*self.db, Access::Write)
+    /// A folder on a disk, for files too large to hold in memory.
+    pub fn scratch_folder(&self) -> &Path {
+        &self.scratch
     }
+
+    /// Whether this connection is the one, among all servers, to do a recurring job. It takes the duty if no other has
+    /// it, and keeps it until it is released or the connection ends.
+    pub fn hold_duty(&mut self, duty: &str) -> Result<bool> {
+        self.db.hold_duty(duty)
+    }
+
+    pub fn release_duty(&mut self, duty: &str) -> Result<()> {
+        self.db.release_duty(duty)
+    }
+
+    /// For a server to call. From then on, another file can safely be moved into the place of a SQLite store.
+    pub fn expect_restores(&mut self) -> Result<()> {
+        self.db.expect_restores()
+    }
+
+    fn write(&self) -> Result<Transaction<'_>> {
+        self.begin(Access::Write)
+    }
+
+    /// The format is checked each time, since a newer release may have migrated the store after it was opened.
+    fn begin(&self, access: Access) -> Result<Transaction<'_>> {
+        let tx = Transaction::begin(&*self.db, access)?;
+        match tx.format()? {
+            FORMAT_VERSION => Ok(tx),
+            format if format > FORMAT_VERSION => Err(Error::TooNew(format)),
+            _ => Err(Error::NotAStore),
+        }
+    }
+}
+
+fn prepare(db: &(dyn Database + 'static), if_missing: IfMissing, now: Time) -> Result<()> {
+    if if_missing == IfMissing::Fail && db.contents()? == Contents::Nothing {
+        return Err(Error::NoStore);
+    }
+    schema::prepare(db, now)
 }

@@ -1,15 +1,22 @@
 //! The seam between the store's logic and a database. The logic above it uses only SQL that SQLite and
 //! PostgreSQL share, with `?1` placeholders, so a database is one implementation of [`Database`].
 
+mod postgres;
 mod sqlite;
 mod value;
 
 use std::ops::Deref;
+use std::time::Duration;
 
+pub(crate) use postgres::Postgres;
+pub use postgres::PostgresUrl;
 pub(crate) use sqlite::Sqlite;
 pub(crate) use value::{Column, Row, Value, values};
 
 use crate::{Error, Result};
+
+/// How long a writer waits for the write lock.
+const LOCK_PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Access {
@@ -27,6 +34,8 @@ pub(crate) enum Contents {
     Foreign,
 }
 
+/// A connection that is lost, or whose file is replaced, is made again. A read begins on the new one at once. A write
+/// fails first, so that no write of several transactions goes on in a database that may have lost the earlier ones.
 pub(crate) trait Database: Send {
     fn begin(&self, access: Access) -> Result<()>;
     fn commit(&self) -> Result<()>;
@@ -34,14 +43,31 @@ pub(crate) trait Database: Send {
 
     /// Returns the number of rows changed.
     fn execute(&self, sql: &str, params: &[Value]) -> Result<usize>;
+    /// Runs a statement once for each `width` values, and returns the number of rows that each run changed.
+    fn execute_each(&self, sql: &str, width: usize, values: &[Value]) -> Result<Vec<usize>> {
+        values.chunks_exact(width).map(|params| self.execute(sql, params)).collect()
+    }
     /// Streams rows to `visit`, which must not use the database.
     fn query(&self, sql: &str, params: &[Value], visit: &mut dyn FnMut(&dyn Row) -> Result<()>) -> Result<()>;
     /// Inserts whole rows of `width` values each, by the database's fastest means.
     fn insert_rows(&self, table: &str, width: usize, values: &[Value]) -> Result<()>;
 
     fn contents(&self) -> Result<Contents>;
+    /// The format of what is known to be a store. It is cheap enough to ask in every transaction.
+    fn format(&self) -> Result<i64>;
     /// Runs one migration's statements and marks the store as having that format.
     fn migrate(&self, script: &str, format: i64) -> Result<()>;
+
+    /// Whether this connection has a duty, which it takes if no other has. A duty ends with its connection.
+    fn hold_duty(&self, duty: &str) -> Result<bool>;
+    fn release_duty(&self, duty: &str) -> Result<()>;
+    /// Says that the connection will stay open, perhaps while the store is restored.
+    fn expect_restores(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// What the database's own checks find wrong with it.
+    fn damage(&self) -> Result<Vec<String>>;
 }
 
 impl dyn Database + '_ {

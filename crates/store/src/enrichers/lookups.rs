@@ -98,14 +98,13 @@ impl LookupQueue {
             let standings = self.standings(&view, Scope::Hosts(&hosts))?.into_iter();
             let allowed: HashSet<Host> = standings.filter_map(|(host, _, may_ask)| may_ask.then_some(host)).collect();
             drop(view);
+            let next = |lookup: &Lookup| allowed.contains(&lookup.host).then(|| now.plus_seconds(CLAIM_SECONDS));
+            let rows: Vec<_> = due.iter().flat_map(|due| values![name, &due.host, due.due, next(due)]).collect();
             let tx = store.write()?;
-            for lookup in due {
-                let next = allowed.contains(&lookup.host).then(|| now.plus_seconds(CLAIM_SECONDS));
-                if tx.execute(PUT_OFF, &values![name, &lookup.host, lookup.due, next])? == 1 && next.is_some() {
-                    claimed.push(lookup);
-                }
-            }
+            let changed = tx.execute_each(PUT_OFF, 4, &rows)?;
             tx.commit()?;
+            let won = due.into_iter().zip(changed).filter(|(lookup, changed)| *changed == 1 && next(lookup).is_some());
+            claimed.extend(won.map(|(lookup, _)| lookup));
         }
         Ok(claimed)
     }
@@ -133,12 +132,12 @@ impl LookupQueue {
             Ok(())
         };
         store.revise_context(spool, &mut |_| {}, merge, |tx, _| {
-            turns.iter().try_for_each(|(lookup, turn)| {
+            let rows = turns.iter().flat_map(|(lookup, turn)| {
                 let asked = matches!(turn, Turn::Answered(_)).then_some(now);
                 let (next, failed) = (self.next_turn(lookup, turn, now), matches!(turn, Turn::Failed));
-                let row = values![self.enricher.as_str(), &lookup.host, next, asked, failed];
-                tx.execute(NEXT_TURN, &row).map(drop)
-            })
+                values![self.enricher.as_str(), &lookup.host, next, asked, failed]
+            });
+            tx.execute_each(NEXT_TURN, 5, &rows.collect::<Vec<_>>()).map(drop)
         })
     }
 
@@ -197,10 +196,9 @@ impl LookupQueue {
                 ELSE lookups.asked_at + ?5 END";
         let (name, refresh, now) = (self.enricher.as_str(), self.rules.refresh_seconds, store.now());
         for step in standings.chunks(STEP_RECORDS / 2) {
+            let rows = step.iter().flat_map(|(host, seen, may_ask)| values![name, host, *seen, *may_ask, refresh, now]);
             let tx = store.write()?;
-            for (host, seen, may_ask) in step {
-                tx.execute(UPSERT, &values![name, host, *seen, *may_ask, refresh, now])?;
-            }
+            tx.execute_each(UPSERT, 6, &rows.collect::<Vec<_>>())?;
             tx.commit()?;
             std::thread::sleep(PAUSE);
         }

@@ -11,12 +11,12 @@ fn assert_refused_untouched(place: &Place, expected: &str) {
 #[test]
 fn what_is_not_a_store_is_refused_untouched() {
     for content in ["\n", "a.example\n", &"host,seenAt\n".repeat(500)] {
-        let place = Place::new();
+        let place = Place::file();
         fs::write(place.path(), content).unwrap();
         assert_refused_untouched(&place, "not a hostintel store");
     }
     for journal in ["delete", "wal"] {
-        let place = Place::new();
+        let place = Place::file();
         place.sql().execute_batch(&format!("PRAGMA journal_mode = {journal}; CREATE TABLE notes (a)")).unwrap();
         assert_refused_untouched(&place, "not a hostintel store");
     }
@@ -25,7 +25,7 @@ fn what_is_not_a_store_is_refused_untouched() {
 #[test]
 fn a_newer_store_is_refused_untouched_even_with_its_log_unfolded() {
     for keeps_log in [false, true] {
-        let place = Place::new();
+        let place = Place::file();
         place.open();
         let newer = place.sql();
         newer.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, keeps_log).unwrap();
@@ -37,7 +37,7 @@ fn a_newer_store_is_refused_untouched_even_with_its_log_unfolded() {
 
 #[test]
 fn several_at_once_create_one_private_store() {
-    let place = Place::new();
+    let place = Place::file();
     std::thread::scope(|scope| {
         for letter in ["a", "b", "c", "d", "e", "f"] {
             scope.spawn(|| import_with(&mut place.open(), &request("one", PARTIAL), &list(letter), drop).unwrap());

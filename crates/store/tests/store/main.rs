@@ -1,7 +1,9 @@
 #![allow(clippy::unwrap_used)]
 
+mod databases;
 mod files;
 mod imports;
+mod place;
 mod settings;
 mod staging;
 
@@ -19,6 +21,7 @@ use hostintel_model::{
 use hostintel_store::{
     Change, Counts, Error, FORMAT_VERSION, ImportRequest, Listing, Outcome, Position, Progress, Scope, Store,
 };
+use place::Place;
 use tempfile::TempDir;
 
 const PARTIAL: Listing = Listing::Partial;
@@ -27,43 +30,6 @@ const FORCED: Listing = Listing::Complete { force: true };
 /// Enough records for an import of several transactions.
 const MANY: u32 = 45_000;
 const START: u32 = 1_790_000_000;
-
-/// A store's file, and a clock that the test moves.
-struct Place {
-    folder: TempDir,
-    now: Arc<AtomicU32>,
-}
-
-impl Place {
-    fn new() -> Self {
-        Self { folder: tempfile::tempdir().unwrap(), now: Arc::new(AtomicU32::new(START)) }
-    }
-
-    fn path(&self) -> PathBuf {
-        self.folder.path().join("store.db")
-    }
-
-    fn try_open(&self) -> Result<Store, Error> {
-        let now = self.now.clone();
-        Store::open(&self.path(), "tester", Arc::new(move || Time::saturating(now.load(Ordering::Relaxed).into())))
-    }
-
-    fn open(&self) -> Store {
-        self.try_open().unwrap()
-    }
-
-    fn pass(&self, seconds: u32) {
-        self.now.fetch_add(seconds, Ordering::Relaxed);
-    }
-
-    fn sql(&self) -> rusqlite::Connection {
-        rusqlite::Connection::open(self.path()).unwrap()
-    }
-
-    fn rows_in(&self, table: &str) -> u32 {
-        self.sql().query_row(&format!("SELECT count(*) FROM {table}"), [], |row| row.get(0)).unwrap()
-    }
-}
 
 fn host(name: &str) -> Host {
     format!("{name}.example").parse().unwrap()

@@ -7,7 +7,7 @@ fn killed_during(write: impl FnOnce(&mut Store, &mut dyn FnMut(Progress))) -> Pl
     write(&mut live.open(), &mut |_| {
         steps += 1;
         if steps == 2 {
-            live.sql().execute("VACUUM INTO ?1", [killed.path().to_str().unwrap()]).unwrap();
+            live.dump_into(&killed);
         }
     });
     killed

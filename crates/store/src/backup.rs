@@ -1,0 +1,103 @@
+//! A backup is a SQLite store, whichever database it is of.
+
+use std::fs::{self, File};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use hostintel_model::Clock;
+use tempfile::{TempDir, TempPath};
+
+use crate::copy::replace_rows;
+use crate::db::{Access, Sqlite, Transaction};
+use crate::location::folder_of;
+use crate::tables::Table;
+use crate::{Error, IfMissing, Location, Result, Store, schema};
+
+const DRAFT_PREFIX: &str = ".hostintel-draft-";
+
+/// What to do where a backup or a copy would take the place of something.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum IfExists {
+    Refuse,
+    Replace,
+}
+
+impl Store {
+    /// Writes one state of a live store to a file, which gets its name only once it is whole and on the disk.
+    pub fn back_up(location: &Location, file: &Path, if_exists: IfExists, actor: &str, clock: Clock) -> Result<()> {
+        if if_exists == IfExists::Refuse && file.symlink_metadata().is_ok() {
+            return Err(Error::FileExists);
+        }
+        let mut log = file.as_os_str().to_owned();
+        log.push("-wal");
+        if Path::new(&log).exists() {
+            return Err(Error::FileInUse);
+        }
+        let draft = Draft::new(folder_of(file))?;
+        match location {
+            Location::File(store) => Sqlite::snapshot(store, &draft.file())?,
+            Location::Postgres(_) => {
+                let mut source = Self::open_at(location, IfMissing::Fail, actor, clock)?;
+                let target = Sqlite::open_draft(&draft.file())?;
+                schema::prepare(&target, source.now())?;
+                let tx = Transaction::begin(&target, Access::Write)?;
+                replace_rows(&*tx, &*source.view()?.0, &Table::all()?)?;
+                tx.commit()?;
+            }
+        }
+        draft.publish(file, if_exists)
+    }
+
+    /// Makes this store what a backup holds, in one transaction. The backup is left as it is, even if its format is old.
+    pub fn restore(&mut self, backup: &Path, if_exists: IfExists) -> Result<()> {
+        let draft = Draft::new(&self.scratch)?;
+        Sqlite::snapshot(backup, &draft.file())?;
+        let mut source = Self::open(&draft.file(), &self.actor, self.clock.clone())?;
+        if let Some(problem) = source.check()?.into_iter().next() {
+            return Err(Error::DamagedBackup(problem));
+        }
+        self.copy_from(&source.view()?, if_exists)?;
+        let tx = self.write()?;
+        self.audit(&tx, "restore", &backup.to_string_lossy(), "")?;
+        tx.commit()
+    }
+}
+
+/// A hidden folder for a file that is not whole yet.
+struct Draft {
+    folder: TempDir,
+    /// Tells it from one that a killed process left behind.
+    _lock: Option<File>,
+}
+
+impl Draft {
+    fn new(parent: &Path) -> Result<Self> {
+        let lock = |folder: &Path| File::open(folder).ok().filter(|folder| folder.try_lock().is_ok());
+        for entry in fs::read_dir(parent)?.flatten() {
+            // One with no file in it may be so new that it is not locked yet.
+            let is_draft = entry.file_name().as_encoded_bytes().starts_with(DRAFT_PREFIX.as_bytes());
+            if is_draft && entry.path().join("store.db").exists() && lock(&entry.path()).is_some() {
+                fs::remove_dir_all(entry.path()).ok();
+            }
+        }
+        let folder = tempfile::Builder::new().prefix(DRAFT_PREFIX).tempdir_in(parent)?;
+        Ok(Self { _lock: lock(folder.path()), folder })
+    }
+
+    fn file(&self) -> PathBuf {
+        self.folder.path().join("store.db")
+    }
+
+    fn publish(self, file: &Path, if_exists: IfExists) -> Result<()> {
+        File::options().write(true).open(self.file())?.sync_all()?;
+        let draft = TempPath::try_from_path(self.file())?;
+        let moved = if if_exists == IfExists::Replace { draft.persist(file) } else { draft.persist_noclobber(file) };
+        moved.map_err(|failed| match failed.error.kind() {
+            ErrorKind::AlreadyExists => Error::FileExists,
+            _ => failed.error.into(),
+        })?;
+        #[cfg(unix)]
+        File::open(folder_of(file))?.sync_all()?;
+        Ok(())
+    }
+}

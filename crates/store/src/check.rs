@@ -1,0 +1,114 @@
+//! Whether a store is whole: by its database's own checks, by reading all of it, and by the rules between its tables.
+
+use crate::tables::Table;
+use crate::{Enricher, Position, Result, Scope, Store, View};
+
+/// What is wrong with each row that a query finds. An id that is in `staged_batches` belongs to a write in progress.
+const RULES: [(&str, &str); 10] = [
+    ("the store has no counter, or several", "SELECT 1 AS one WHERE (SELECT count(*) FROM store) <> 1"),
+    (
+        "the change log has a gap, or does not end at the store's serial",
+        "SELECT 1 AS one FROM store WHERE serial + 1 <> (SELECT count(*) FROM changes)
+         OR serial <> (SELECT max(serial) FROM changes)",
+    ),
+    (
+        "an import is not in the change log",
+        "SELECT id FROM imports WHERE NOT EXISTS (
+            SELECT 1 FROM changes WHERE changes.serial = imports.serial AND kind = 'import' AND object_id = id)",
+    ),
+    (
+        "an undo is not in the change log",
+        "SELECT id FROM imports WHERE undone_serial IS NOT NULL AND NOT EXISTS (
+            SELECT 1 FROM changes WHERE changes.serial = undone_serial AND kind = 'import' AND object_id = id)",
+    ),
+    (
+        "the change log names an import that is missing",
+        "SELECT serial FROM changes WHERE kind = 'import' AND NOT EXISTS (SELECT 1 FROM imports WHERE id = object_id)",
+    ),
+    (
+        "a batch is ahead of the store's counter",
+        "SELECT id FROM (SELECT id FROM imports UNION ALL SELECT id FROM staged_batches) AS batches
+         WHERE id > (SELECT max(last_batch) FROM store)",
+    ),
+    (
+        "an event belongs to no import of its feed",
+        "SELECT host FROM events
+         WHERE NOT EXISTS (SELECT 1 FROM imports WHERE id = import_id AND imports.feed_id = events.feed_id)
+         AND NOT EXISTS (SELECT 1 FROM staged_batches WHERE id = import_id)",
+    ),
+    (
+        "an event's host is not listed with its import",
+        "SELECT host FROM events WHERE NOT EXISTS (
+            SELECT 1 FROM import_hosts AS listed WHERE listed.import_id = events.import_id AND listed.host = events.host)",
+    ),
+    (
+        "a host that is listed with an import has no event",
+        "SELECT host FROM import_hosts AS listed WHERE NOT EXISTS (
+            SELECT 1 FROM events WHERE events.host = listed.host AND events.import_id = listed.import_id)",
+    ),
+    (
+        "a guard rule belongs to no list",
+        "SELECT value FROM guard_rules WHERE batch_id NOT IN (
+            SELECT batch_id FROM guard_lists UNION SELECT id FROM staged_batches)",
+    ),
+];
+
+type Reader = fn(&View) -> Result<()>;
+
+/// Everything that a server or a command reads.
+const READERS: [(&str, Reader); 11] = [
+    ("sightings", |view| view.each_story(Scope::All, view.horizon()?, |_, story| story.now().for_each(drop))),
+    ("context", |view| view.each_context(Scope::All, |_, _| {})),
+    ("the change log", read_log),
+    ("imports", |view| view.imports().map(drop)),
+    ("feeds", |view| view.feeds().map(drop)),
+    ("reviews", |view| view.reviews().map(drop)),
+    ("guard rules", |view| view.guard().map(drop)),
+    ("families", |view| view.catalogue().map(drop)),
+    ("keys", |view| view.keys().map(drop)),
+    ("the audit", |view| view.audit().map(drop)),
+    ("enrichers", |view| Enricher::ALL.into_iter().try_for_each(|enricher| view.enricher_status(enricher).map(drop))),
+];
+
+impl Store {
+    /// Says what is wrong with the store, if anything. It holds up no writer.
+    pub fn check(&mut self) -> Result<Vec<String>> {
+        let mut problems = Vec::new();
+        // Each step has a view of its own, since a failure ends a transaction.
+        let mut step = |subject: &str, find: &dyn Fn(&View) -> Result<Vec<String>>| -> Result<()> {
+            match find(&self.view()?) {
+                Ok(found) => problems.extend(found),
+                Err(error) if error.is_outage() => return Err(error),
+                Err(error) => problems.push(format!("{subject}: {error}")),
+            }
+            Ok(())
+        };
+        step("the database's own check", &|view| view.0.damage())?;
+        for table in Table::all()? {
+            step(&format!("the table {}", table.name), &|view| read_table(view, &table).map(|()| Vec::new()))?;
+        }
+        for (subject, read) in READERS {
+            step(subject, &|view| read(view).map(|()| Vec::new()))?;
+        }
+        for (problem, breaches) in RULES {
+            step(&format!("cannot tell whether {problem}"), &|view| {
+                Ok(match view.0.scalar::<u64>(&format!("SELECT count(*) FROM ({breaches}) AS breaches"), &[])? {
+                    0 => Vec::new(),
+                    1 => vec![problem.to_owned()],
+                    count => vec![format!("{problem} ({count} times)")],
+                })
+            })?;
+        }
+        Ok(problems)
+    }
+}
+
+fn read_table(view: &View, table: &Table) -> Result<()> {
+    view.0.query(&table.select(), &[], &mut |row| (0..table.columns.len()).try_for_each(|n| row.value(n).map(drop)))
+}
+
+fn read_log(view: &View) -> Result<()> {
+    view.position()?;
+    let entries = view.log_from(0, view.horizon()?)?;
+    entries.first().map_or(Ok(()), |first| view.changes_since(Position { serial: 0, tag: first.tag }).map(drop))
+}

@@ -1,0 +1,102 @@
+//! Copies a whole store into another, in either database: one state of the source, in one transaction of the target.
+
+use std::ops::Range;
+
+use crate::db::{Database, Row, Value, values};
+use crate::tables::Table;
+use crate::{Error, IfExists, Result, Store, View};
+
+/// Rows are held back until they take this much.
+const BUFFER_BYTES: usize = 1 << 20;
+
+impl Store {
+    /// Makes this store the same as the source, identity and log included, so that cursors stay valid. Returns the
+    /// number of rows. A store that holds data is refused, unless it is to be replaced.
+    pub fn copy_from(&mut self, source: &View, if_exists: IfExists) -> Result<u64> {
+        let (tables, tx) = (Table::all()?, self.write()?);
+        if if_exists == IfExists::Refuse && holds_data(&*tx, &tables)? {
+            return Err(Error::HoldsData);
+        }
+        let last_batch: i64 = tx.scalar("SELECT coalesce(max(last_batch), 0) FROM store", &[])?;
+        let rows = replace_rows(&*tx, &*source.0, &tables)?;
+        // An import that is under way here must fail at its next step, and not find a batch with its id.
+        tx.execute("UPDATE store SET last_batch = ?1 WHERE last_batch < ?1", &values![last_batch])?;
+        tx.commit().map(|()| rows)
+    }
+}
+
+fn holds_data(db: &dyn Database, tables: &[Table]) -> Result<bool> {
+    for Table { name, first_rows, .. } in tables {
+        let count = format!("SELECT count(*) FROM (SELECT 1 AS one FROM {name} LIMIT ?1) AS some_rows");
+        if db.scalar::<u64>(&count, &values![first_rows + 1])? > *first_rows {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+pub(crate) fn replace_rows(target: &dyn Database, source: &dyn Database, tables: &[Table]) -> Result<u64> {
+    // Not TRUNCATE, which would show an empty table to a reader that has already begun.
+    tables.iter().rev().try_for_each(|table| target.execute(&format!("DELETE FROM {}", table.name), &[]).map(drop))?;
+    let (mut rows, mut buffer) = (0, Buffer::default());
+    for table in tables {
+        source.query(&table.select(), &[], &mut |row| {
+            rows += 1;
+            buffer.push(row, table.columns.len())?;
+            if buffer.size() >= BUFFER_BYTES { buffer.flush(target, table) } else { Ok(()) }
+        })?;
+        buffer.flush(target, table)?;
+    }
+    // No one will finish the writes that were under way in the source.
+    target.execute("UPDATE staged_batches SET lease_until = NULL", &[])?;
+    Ok(rows)
+}
+
+#[derive(Default)]
+struct Buffer {
+    cells: Vec<Cell>,
+    texts: String,
+    blobs: Vec<u8>,
+}
+
+enum Cell {
+    Null,
+    Integer(i64),
+    Text(Range<usize>),
+    Blob(Range<usize>),
+}
+
+impl Buffer {
+    fn push(&mut self, row: &dyn Row, width: usize) -> Result<()> {
+        for column in 0..width {
+            self.cells.push(match row.value(column)? {
+                Value::Null => Cell::Null,
+                Value::Integer(n) => Cell::Integer(n),
+                Value::Text(text) => {
+                    self.texts.push_str(text);
+                    Cell::Text(self.texts.len() - text.len()..self.texts.len())
+                }
+                Value::Blob(bytes) => {
+                    self.blobs.extend(bytes);
+                    Cell::Blob(self.blobs.len() - bytes.len()..self.blobs.len())
+                }
+            });
+        }
+        Ok(())
+    }
+
+    fn size(&self) -> usize {
+        size_of_val(&*self.cells) + self.texts.len() + self.blobs.len()
+    }
+
+    fn flush(&mut self, target: &dyn Database, table: &Table) -> Result<()> {
+        let Self { cells, texts, blobs } = std::mem::take(self);
+        let values = cells.into_iter().map(|cell| match cell {
+            Cell::Null => Value::Null,
+            Cell::Integer(n) => Value::Integer(n),
+            Cell::Text(range) => Value::Text(&texts[range]),
+            Cell::Blob(range) => Value::Blob(&blobs[range]),
+        });
+        target.insert_rows(&table.name, table.columns.len(), &values.collect::<Vec<_>>())
+    }
+}

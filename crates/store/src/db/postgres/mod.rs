@@ -1,0 +1,279 @@
+//! PostgreSQL, made to behave as the store's logic expects: one writer at a time, and readers that see one state.
+
+mod dialect;
+mod session;
+mod tls;
+mod url;
+mod wire;
+
+use std::cell::{Cell, RefCell};
+use std::time::{Duration, Instant};
+
+use foldhash::{HashMap, HashSet};
+use session::{BRIEFLY, PATIENTLY, Session};
+pub use url::PostgresUrl;
+
+use super::{Access, Contents, Database, LOCK_PATIENCE, Row, Value, values};
+use crate::{Error, Result};
+
+/// Advisory locks belong to a database, and each of its schemas may hold a store.
+macro_rules! lock_key {
+    ($name:literal) => {
+        concat!("hashtextextended('hostintel ' || current_schema() || ' ' || ", $name, ", 0)")
+    };
+}
+
+/// The store's queries are written for its indexes. Left to itself, the planner scans a table that was small when it
+/// last looked, as it is in the middle of a first import. The rest has the server notice a dead client.
+const SET_UP: &str = "SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off;
+    SET max_parallel_workers_per_gather = 0; SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5;
+    SET tcp_keepalives_count = 3; SET tcp_user_timeout = '60s'";
+/// A reader gives way before the server looks for a deadlock, so that it is never a restore that is cancelled.
+const BEGIN_READ: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL lock_timeout = '500ms'";
+/// Each statement sees all that earlier holders of the lock wrote. A holder that falls silent is cut off.
+const BEGIN_WRITE: &str = concat!(
+    "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '4s';
+    SET LOCAL idle_in_transaction_session_timeout = '15s'; SELECT pg_advisory_xact_lock(",
+    lock_key!("'write'"),
+    "); SET LOCAL lock_timeout = '60s'"
+);
+/// No timeout of the server's ends a COPY whose client has stopped, so whoever waits for the lock does.
+const END_STALLED_COPY: &str = concat!(
+    "SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
+    WHERE locktype = 'advisory' AND granted AND datname = current_database() AND usename = session_user
+    AND (classid::bigint << 32 | objid::bigint) = ",
+    lock_key!("'write'"),
+    " AND query LIKE 'COPY %' AND wait_event = 'ClientRead' AND query_start < now() - interval '15s'"
+);
+/// A session with a duty is ended when its heartbeat stops, as that of a frozen process does.
+const EXPECT_HEARTBEAT: &str = "SELECT set_config(name, '15s', false) FROM pg_settings
+    WHERE name IN ('idle_session_timeout', 'idle_in_transaction_session_timeout')";
+const HEARTBEAT: Duration = Duration::from_secs(3);
+/// Fewer new rows than this do not change a plan.
+const ROWS_WORTH_ANALYSING: u64 = 5000;
+
+pub(crate) struct Postgres {
+    url: PostgresUrl,
+    /// `None` once its loss has been reported.
+    link: RefCell<Option<Link>>,
+    state: Cell<State>,
+}
+
+/// A session, and what ends with it.
+struct Link {
+    session: Session,
+    duties: RefCell<HashSet<String>>,
+    /// Rows copied into each table since its statistics were last looked at.
+    copied: RefCell<HashMap<String, u64>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    Idle,
+    InTransaction,
+    /// The server would answer a COMMIT by rolling back, and report no error.
+    Failed,
+}
+
+impl Postgres {
+    pub fn open(url: &PostgresUrl) -> Result<Self> {
+        Ok(Self { url: url.clone(), link: RefCell::new(Some(Link::connect(url)?)), state: Cell::new(State::Idle) })
+    }
+
+    fn with_link<T>(&self, work: impl FnOnce(&Link) -> Result<T>) -> Result<T> {
+        if self.state.get() == State::Failed {
+            return Err(Error::Database("an earlier statement of this transaction failed".to_owned()));
+        }
+        let mut slot = self.link.try_borrow_mut().map_err(|_| Error::Database("a query is still being read".into()))?;
+        let link = match slot.take() {
+            Some(link) => slot.insert(link),
+            None => slot.insert(Link::connect(&self.url)?),
+        };
+        let outcome = work(link);
+        if let Err(error @ (Error::Unreachable(_) | Error::Database(_) | Error::Locked)) = &outcome {
+            slot.take_if(|_| matches!(error, Error::Unreachable(_)));
+            self.state.update(|state| if state == State::Idle { state } else { State::Failed });
+        }
+        outcome
+    }
+
+    fn take_write_lock(&self) -> Result<()> {
+        let began = Instant::now();
+        loop {
+            match self.open_transaction(BEGIN_WRITE) {
+                Err(Error::Locked) if began.elapsed() >= LOCK_PATIENCE => return Err(Error::Busy),
+                Err(Error::Locked) => self.with_link(|link| link.session.run(END_STALLED_COPY, BRIEFLY))?,
+                outcome => return outcome,
+            }
+        }
+    }
+
+    fn open_transaction(&self, begin: &str) -> Result<()> {
+        self.with_link(|link| link.session.run(begin, BRIEFLY)).inspect_err(|_| self.rollback())?;
+        self.state.set(State::InTransaction);
+        Ok(())
+    }
+}
+
+impl Link {
+    fn connect(url: &PostgresUrl) -> Result<Self> {
+        let session = Session::connect(url)?;
+        session.run(SET_UP, BRIEFLY)?;
+        Ok(Self { session, duties: RefCell::default(), copied: RefCell::default() })
+    }
+
+    fn is_true(&self, sql: &str, params: &[Value]) -> Result<bool> {
+        let mut answer = false;
+        self.session.query(sql, params, &mut |row| row.get(0).map(|found| answer = found))?;
+        Ok(answer)
+    }
+
+    /// Has the planner look again at each table that has doubled. Autovacuum would, but only a minute later.
+    fn analyse_grown_tables(&self) -> Result<()> {
+        const HAS_DOUBLED: &str = "SELECT reltuples < ?2 FROM pg_class WHERE oid = to_regclass(?1)";
+        for (table, rows) in self.copied.borrow_mut().iter_mut().filter(|(_, rows)| **rows >= ROWS_WORTH_ANALYSING) {
+            if self.is_true(HAS_DOUBLED, &values![table, *rows])? {
+                *rows = 0;
+                self.session.run(&format!("ANALYZE (SKIP_LOCKED) {table}"), PATIENTLY)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Database for Postgres {
+    fn begin(&self, access: Access) -> Result<()> {
+        let was_connected = self.link.try_borrow().is_ok_and(|link| link.is_some());
+        match access {
+            Access::Write => self.take_write_lock(),
+            Access::Read => match self.open_transaction(BEGIN_READ) {
+                Err(Error::Unreachable(_)) if was_connected => self.open_transaction(BEGIN_READ),
+                outcome => outcome,
+            },
+        }
+    }
+
+    fn commit(&self) -> Result<()> {
+        self.with_link(|link| {
+            link.session.run("COMMIT", PATIENTLY).map_err(|error| match error {
+                Error::Unreachable(cause) => {
+                    Error::Unreachable(format!("{cause}; the last write may have been stored"))
+                }
+                other => other,
+            })?;
+            // The commit stands whatever becomes of this.
+            link.analyse_grown_tables().ok();
+            Ok(())
+        })?;
+        self.state.set(State::Idle);
+        Ok(())
+    }
+
+    fn rollback(&self) {
+        self.state.set(State::Idle);
+        if let Some(link) = self.link.try_borrow().ok().as_deref().and_then(Option::as_ref)
+            && link.session.run("ROLLBACK", BRIEFLY).is_err()
+        {
+            link.session.cut();
+        }
+    }
+
+    fn execute(&self, sql: &str, params: &[Value]) -> Result<usize> {
+        self.with_link(|link| link.session.execute(sql, params))
+    }
+
+    fn execute_each(&self, sql: &str, width: usize, values: &[Value]) -> Result<Vec<usize>> {
+        self.with_link(|link| link.session.execute_each(sql, width, values))
+    }
+
+    fn query(&self, sql: &str, params: &[Value], visit: &mut dyn FnMut(&dyn Row) -> Result<()>) -> Result<()> {
+        self.with_link(|link| link.session.query(sql, params, visit))
+    }
+
+    fn insert_rows(&self, table: &str, width: usize, values: &[Value]) -> Result<()> {
+        match values.len() / width {
+            0 => Ok(()),
+            // One round trip, where a COPY takes two.
+            1 => {
+                let placeholders: Vec<String> = (1..=width).map(|n| format!("?{n}")).collect();
+                self.execute(&format!("INSERT INTO {table} VALUES ({})", placeholders.join(",")), values).map(drop)
+            }
+            rows => self.with_link(|link| {
+                *link.copied.borrow_mut().entry(table.to_owned()).or_default() += rows as u64;
+                link.session.copy_in(table, width, values)
+            }),
+        }
+    }
+
+    fn contents(&self) -> Result<Contents> {
+        // Extensions' tables do not make a schema foreign: hosted databases come with some.
+        const TABLES: &str = "SELECT relname::text FROM pg_class
+            WHERE relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = current_schema())
+            AND relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT EXISTS (
+                SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = pg_class.oid AND deptype = 'e')";
+        let db: &dyn Database = self;
+        let tables: Vec<String> = db.column(TABLES, &[])?;
+        if tables.iter().any(|table| table == "hostintel_format") {
+            return Ok(Contents::Store { format: self.format()? });
+        }
+        Ok(if tables.is_empty() { Contents::Nothing } else { Contents::Foreign })
+    }
+
+    fn format(&self) -> Result<i64> {
+        Ok(<dyn Database>::column(self, "SELECT format FROM hostintel_format", &[])?.pop().unwrap_or(0))
+    }
+
+    fn migrate(&self, script: &str, format: i64) -> Result<()> {
+        let encoding: String = <dyn Database>::scalar(self, "SELECT current_setting('server_encoding')", &[])?;
+        if !matches!(&*encoding, "UTF8" | "SQL_ASCII") {
+            return Err(Error::Database(format!("its encoding is {encoding}, and a store needs UTF8")));
+        }
+        // Between its scripts, a migration may work for a long time on this side.
+        let script = format!(
+            "SET LOCAL idle_in_transaction_session_timeout = '10min'; {};
+            CREATE TABLE IF NOT EXISTS hostintel_format (format BIGINT PRIMARY KEY);
+            DELETE FROM hostintel_format; INSERT INTO hostintel_format VALUES ({format})",
+            dialect::migration(script) + "\n"
+        );
+        self.with_link(|link| link.session.run(&script, Duration::MAX))
+    }
+
+    fn hold_duty(&self, duty: &str) -> Result<bool> {
+        self.with_link(|link| {
+            if link.duties.borrow().contains(duty) && !link.session.is_closed() {
+                return Ok(true);
+            }
+            let is_ours =
+                link.is_true(concat!("SELECT pg_try_advisory_lock(", lock_key!("?1"), ")"), &values![duty])?;
+            if is_ours {
+                link.duties.borrow_mut().insert(duty.to_owned());
+                link.session.start_heartbeat(HEARTBEAT)?;
+                link.session.run(EXPECT_HEARTBEAT, BRIEFLY)?;
+            }
+            Ok(is_ours)
+        })
+    }
+
+    fn release_duty(&self, duty: &str) -> Result<()> {
+        self.with_link(|link| {
+            if link.duties.borrow_mut().remove(duty) {
+                link.is_true(concat!("SELECT pg_advisory_unlock(", lock_key!("?1"), ")"), &values![duty])?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Pages are checked as they are read. Indexes are compared with their tables only where amcheck may be used.
+    fn damage(&self) -> Result<Vec<String>> {
+        const OURS: &str = "relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = current_schema())";
+        const AMCHECK: &str = "SELECT oid::regproc::text FROM pg_proc
+            WHERE proname = 'bt_index_check' AND pronargs = 2 AND has_function_privilege(oid, 'EXECUTE')";
+        let db: &dyn Database = self;
+        let indexes = format!("pg_index JOIN pg_class ON pg_class.oid = indexrelid WHERE {OURS}");
+        if let Some(check) = db.column::<String>(AMCHECK, &[])?.pop() {
+            let b_tree = "relam = (SELECT oid FROM pg_am WHERE amname = 'btree')";
+            db.execute(&format!("SELECT {check}(indexrelid, true) FROM {indexes} AND indisvalid AND {b_tree}"), &[])?;
+        }
+        db.column(&format!("SELECT 'the index ' || relname || ' is not valid' FROM {indexes} AND NOT indisvalid"), &[])
+    }
+}

@@ -1,0 +1,233 @@
+//! One connection, used from an ordinary thread.
+//!
+//! The driver is asynchronous. Its sockets live on one background thread and callers only wait for answers, so a
+//! store can be used from any thread, even one that runs a runtime of its own.
+
+use std::cell::{Cell, RefCell};
+use std::error::Error as _;
+use std::pin::pin;
+use std::sync::{Arc, LazyLock};
+use std::task::{Context, Poll, Wake, Waker};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
+
+use bytes::{Bytes, BytesMut};
+use foldhash::HashMap;
+use futures_util::future::try_join_all;
+use futures_util::{FutureExt, SinkExt, StreamExt};
+use tokio::runtime::{Builder, Runtime};
+use tokio::task::JoinHandle;
+use tokio_postgres::error::{Severity, SqlState};
+use tokio_postgres::types::Type;
+use tokio_postgres::{Client, Statement};
+
+use super::url::CONNECT_TIMEOUT;
+use super::wire::{COPY_HEADER, COPY_TRAILER, ResultRow, put_copy_row};
+use super::{PostgresUrl, dialect};
+use crate::db::{Row, Value};
+use crate::{Error, Result};
+
+/// How long a server whose machine still answers may stay silent: over a command that does no work, and over any other.
+pub(super) const BRIEFLY: Duration = Duration::from_secs(20);
+pub(super) const PATIENTLY: Duration = Duration::from_secs(3600);
+const GOODBYE: Duration = Duration::from_millis(200);
+const MOST_STATEMENTS: usize = 256;
+const COPY_MESSAGE_BYTES: usize = 64 << 10;
+
+static RUNTIME: LazyLock<std::io::Result<Runtime>> =
+    LazyLock::new(|| Builder::new_multi_thread().worker_threads(1).thread_name("postgres").enable_all().build());
+
+pub(super) struct Session {
+    /// Shared only with the heartbeat.
+    client: Arc<Client>,
+    socket: Socket,
+    /// By their text. One that was prepared with a NULL may not fit other parameters, so there can be several.
+    statements: RefCell<HashMap<String, Vec<Statement>>>,
+    has_heartbeat: Cell<bool>,
+}
+
+/// The task that moves a connection's bytes. It ends with the cause of a lost connection.
+struct Socket(RefCell<Option<JoinHandle<Result<(), tokio_postgres::Error>>>>);
+
+impl Session {
+    pub fn connect(url: &PostgresUrl) -> Result<Self> {
+        let (config, tls) = (url.config.clone(), url.tls.connector()?);
+        // The driver's own timeout is for each address, and ends before the handshake.
+        let attempts = u32::try_from(config.get_hosts().len()).unwrap_or(1).saturating_add(1);
+        let limit = config.get_connect_timeout().unwrap_or(&CONNECT_TIMEOUT).saturating_mul(attempts);
+        let attempt = runtime()?.spawn(async move { config.connect(tls).await });
+        let cancel = attempt.abort_handle();
+        let connected = block_on(attempt, limit).and_then(Result::ok).ok_or_else(|| {
+            cancel.abort();
+            silent_for(limit)
+        });
+        let (client, connection) = connected?.map_err(|error| Error::Unreachable(describe(&error)))?;
+        Ok(Self {
+            client: Arc::new(client),
+            socket: Socket(RefCell::new(Some(runtime()?.spawn(connection)))),
+            statements: RefCell::default(),
+            has_heartbeat: Cell::new(false),
+        })
+    }
+
+    /// Shows the server, for as long as this process runs, that the session is not abandoned.
+    pub fn start_heartbeat(&self, every: Duration) -> Result<()> {
+        if !self.has_heartbeat.replace(true) {
+            let client = Arc::downgrade(&self.client);
+            runtime()?.spawn(async move {
+                loop {
+                    tokio::time::sleep(every).await;
+                    let Some(client) = client.upgrade() else { break };
+                    if client.check_connection().await.is_err() {
+                        break;
+                    }
+                }
+            });
+        }
+        Ok(())
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.client.is_closed()
+    }
+
+    /// Cuts the connection, so that the server ends its transaction and every later use fails.
+    pub fn cut(&self) {
+        self.socket.0.take().inspect(JoinHandle::abort);
+    }
+
+    /// Runs statements in PostgreSQL's own dialect, in one round trip.
+    pub fn run(&self, script: &str, limit: Duration) -> Result<()> {
+        self.wait(self.client.batch_execute(script), limit)
+    }
+
+    pub fn execute(&self, sql: &str, params: &[Value]) -> Result<usize> {
+        let statement = self.prepared(sql, params)?;
+        self.wait(self.client.execute_raw(&statement, params.iter().copied()), PATIENTLY).map(|rows| rows as usize)
+    }
+
+    /// Sends them all before it waits for any.
+    pub fn execute_each(&self, sql: &str, width: usize, values: &[Value]) -> Result<Vec<usize>> {
+        let rows = values.chunks_exact(width);
+        let statements = rows.clone().map(|params| self.prepared(sql, params)).collect::<Result<Vec<_>>>()?;
+        let runs =
+            statements.iter().zip(rows).map(|(sql, params)| self.client.execute_raw(sql, params.iter().copied()));
+        Ok(self.wait(try_join_all(runs), PATIENTLY)?.into_iter().map(|rows| rows as usize).collect())
+    }
+
+    /// The driver reads from the socket only as fast as `visit` takes rows, so memory stays flat.
+    pub fn query(&self, sql: &str, params: &[Value], visit: &mut dyn FnMut(&dyn Row) -> Result<()>) -> Result<()> {
+        let statement = self.prepared(sql, params)?;
+        let columns = statement.columns();
+        let texts: Vec<usize> = (0..columns.len()).filter(|&n| *columns[n].type_() == Type::TEXT).collect();
+        let mut rows = pin!(self.wait(self.client.query_raw(&statement, params.iter().copied()), PATIENTLY)?);
+        while let Some(row) = self.wait(rows.next().map(Option::transpose), PATIENTLY)? {
+            visit(&ResultRow::new(row, &texts))?;
+        }
+        Ok(())
+    }
+
+    pub fn copy_in(&self, table: &str, width: usize, values: &[Value]) -> Result<()> {
+        let statement = self.prepared(&format!("COPY {table} FROM STDIN (FORMAT binary)"), &[])?;
+        let mut sink = pin!(self.wait(self.client.copy_in::<_, Bytes>(&statement), PATIENTLY)?);
+        let mut message = BytesMut::from(COPY_HEADER);
+        for row in values.chunks_exact(width) {
+            put_copy_row(row, &mut message)?;
+            if message.len() >= COPY_MESSAGE_BYTES {
+                self.wait(sink.send(message.split().freeze()), PATIENTLY)?;
+            }
+        }
+        message.extend_from_slice(COPY_TRAILER);
+        self.wait(sink.send(message.freeze()), PATIENTLY)?;
+        self.wait(sink.finish(), PATIENTLY).map(drop)
+    }
+
+    fn prepared(&self, sql: &str, params: &[Value]) -> Result<Statement> {
+        let fits = |statement: &&Statement| params.iter().zip(statement.params()).all(|(value, kind)| value.fits(kind));
+        let mut statements = self.statements.borrow_mut();
+        if let Some(statement) = statements.get(sql).and_then(|known| known.iter().find(fits)) {
+            return Ok(statement.clone());
+        }
+        let types: Vec<Type> = params.iter().map(Value::postgres_type).collect();
+        let statement = self.wait(self.client.prepare_typed(&dialect::statement(sql), &types), PATIENTLY)?;
+        if statements.len() == MOST_STATEMENTS {
+            statements.clear();
+        }
+        statements.entry(sql.to_owned()).or_default().push(statement.clone());
+        Ok(statement)
+    }
+
+    fn wait<T>(&self, answer: impl Future<Output = Result<T, tokio_postgres::Error>>, limit: Duration) -> Result<T> {
+        let Some(answer) = block_on(answer, limit) else {
+            self.cut();
+            return Err(silent_for(limit));
+        };
+        answer.map_err(|error| match error.as_db_error() {
+            Some(refusal) if *refusal.code() == SqlState::LOCK_NOT_AVAILABLE => Error::Locked,
+            // A primary that has become a standby is no use, and connecting again may find its successor.
+            Some(refusal)
+                if *refusal.code() == SqlState::READ_ONLY_SQL_TRANSACTION
+                    || matches!(refusal.parsed_severity(), Some(Severity::Fatal | Severity::Panic)) =>
+            {
+                Error::Unreachable(describe(&error))
+            }
+            None if error.is_closed() => Error::Unreachable(describe(&self.socket.failure().unwrap_or(error))),
+            _ => Error::Database(describe(&error)),
+        })
+    }
+}
+
+impl Socket {
+    /// Waits a moment for the task to end, and ends it if it does not.
+    fn failure(&self) -> Option<tokio_postgres::Error> {
+        let mut task = self.0.take()?;
+        let ended = block_on(&mut task, GOODBYE);
+        task.abort();
+        ended?.ok()?.err()
+    }
+}
+
+impl Drop for Socket {
+    /// The client is gone by now, so the task says goodbye. Without that the server logs a lost connection.
+    fn drop(&mut self) {
+        self.failure();
+    }
+}
+
+fn runtime() -> Result<&'static Runtime> {
+    RUNTIME.as_ref().map_err(|error| Error::Database(format!("cannot start the driver: {error}")))
+}
+
+fn silent_for(limit: Duration) -> Error {
+    Error::Unreachable(format!("no answer in {} seconds", limit.as_secs()))
+}
+
+/// The server's detail is left out, since it quotes rows.
+fn describe(error: &tokio_postgres::Error) -> String {
+    match (error.as_db_error(), error.source()) {
+        (Some(refusal), _) => refusal.message().to_owned(),
+        (None, Some(cause)) => format!("{error}: {cause}"),
+        (None, None) => error.to_string(),
+    }
+}
+
+/// `None` if it takes longer than the limit.
+fn block_on<T>(future: impl Future<Output = T>, limit: Duration) -> Option<T> {
+    struct Unpark(Thread);
+    impl Wake for Unpark {
+        fn wake(self: Arc<Self>) {
+            self.0.unpark();
+        }
+    }
+    thread_local! {
+        static WAKER: Waker = Arc::new(Unpark(thread::current())).into();
+    }
+    // Unconstrained, or a runtime that this thread is running would ration the polls.
+    let (mut future, mut began) = (pin!(tokio::task::unconstrained(future)), None);
+    loop {
+        if let Poll::Ready(output) = WAKER.with(|waker| future.as_mut().poll(&mut Context::from_waker(waker))) {
+            return Some(output);
+        }
+        thread::park_timeout(limit.checked_sub(began.get_or_insert_with(Instant::now).elapsed())?);
+    }
+}

@@ -1,0 +1,176 @@
+//! A store's file and those beside it.
+//!
+//! SQLite finds a file's write-ahead log by name alone. If a backup is moved into a store's place, the next program to
+//! open it would apply the old file's log to it, and ruin it. So a server notes which file the log belongs to, in a
+//! hidden folder that also holds the locks of its duties.
+
+use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, TryLockError};
+use std::io::{self, ErrorKind, Read, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
+
+use crate::{Error, Result};
+
+const LOG_OWNER: &str = "log-owner";
+/// The index of the log, and the log.
+const LOG_SUFFIXES: [&str; 2] = ["-shm", "-wal"];
+
+/// What tells a file from another of the same name. The number alone is used again once a file is deleted.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) struct Identity {
+    number: u64,
+    born: Duration,
+}
+
+impl Identity {
+    fn of(file: &Metadata) -> Self {
+        #[cfg(unix)]
+        let number = std::os::unix::fs::MetadataExt::ino(file);
+        #[cfg(not(unix))]
+        let number = 0;
+        let born = file.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+        Self { number, born: born.unwrap_or_default() }
+    }
+
+    fn text(self) -> String {
+        format!("{} {}", self.number, self.born.as_nanos())
+    }
+}
+
+pub(super) struct StoreFiles {
+    /// As it was given.
+    path: PathBuf,
+    /// With links resolved. It is absolute, so SQLite never reads it as a `file:` URI or as `:memory:`.
+    real_path: PathBuf,
+}
+
+impl StoreFiles {
+    pub fn find(path: &Path) -> Result<Self> {
+        match fs::metadata(path).map_err(missing)? {
+            // SQLite takes a file of one byte for an empty one, and would write over it.
+            file if !file.is_file() || file.len() == 1 => Err(Error::NotAStore),
+            _ => Ok(Self { path: std::path::absolute(path)?, real_path: fs::canonicalize(path)? }),
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn real_path(&self) -> &Path {
+        &self.real_path
+    }
+
+    pub fn identity(&self) -> Result<Identity> {
+        Ok(Identity::of(&fs::metadata(&self.path).map_err(missing)?))
+    }
+
+    pub fn has_log(&self) -> bool {
+        self.beside("-wal").exists()
+    }
+
+    pub fn note_whose_log(&self, owner: Identity) -> Result<()> {
+        let mut note = self.open_side_file(LOG_OWNER)?;
+        note.lock()?;
+        let logs = LOG_SUFFIXES.map(|suffix| identity_text(&self.beside(suffix)));
+        note.set_len(0)?;
+        Ok(writeln!(note, "{}\n{}", owner.text(), logs.join("\n"))?)
+    }
+
+    /// Only the very log that was noted is touched: a store that is copied together with its log keeps it.
+    pub fn set_aside_log_of_replaced_file(&self) -> Result<()> {
+        let Ok(mut note) = File::open(self.side_folder().join(LOG_OWNER)) else { return Ok(()) };
+        note.lock()?;
+        let mut noted = Vec::new();
+        note.read_to_end(&mut noted)?;
+        let noted = String::from_utf8_lossy(&noted);
+        let mut noted = noted.lines();
+        if noted.next() != Some(&self.identity()?.text()) {
+            for (suffix, log) in LOG_SUFFIXES.into_iter().zip(noted) {
+                if !log.is_empty() && identity_text(&self.beside(suffix)) == log {
+                    fs::rename(self.beside(suffix), self.side_folder().join(format!("replaced{suffix}")))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// `None` if another has the lock. The system frees it when the file is closed, however its process ends.
+    pub fn try_lock(&self, name: &str) -> Result<Option<File>> {
+        let file = self.open_side_file(name)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(file)),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error.into()),
+        }
+    }
+
+    fn beside(&self, suffix: &str) -> PathBuf {
+        let mut path = self.real_path.clone().into_os_string();
+        path.push(suffix);
+        path.into()
+    }
+
+    fn side_folder(&self) -> PathBuf {
+        let name = self.real_path.file_name().unwrap_or_default().to_string_lossy();
+        self.real_path.with_file_name(format!(".{name}.locks"))
+    }
+
+    fn open_side_file(&self, name: &str) -> io::Result<File> {
+        let (folder, path) = (self.side_folder(), self.side_folder().join(name));
+        let opened = create_private_folder(&folder).and_then(|()| private_file().create(true).open(&path));
+        let file = opened.map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", path.display())))?;
+        // As SQLite does for its log: what root makes must not lock the store's owner out.
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::{MetadataExt, lchown};
+            let store = fs::metadata(&self.real_path)?;
+            if file.metadata()?.uid() != store.uid() {
+                [folder, path].iter().try_for_each(|made| lchown(made, Some(store.uid()), Some(store.gid()))).ok();
+            }
+        }
+        Ok(file)
+    }
+}
+
+fn identity_text(path: &Path) -> String {
+    fs::metadata(path).map(|file| Identity::of(&file).text()).unwrap_or_default()
+}
+
+fn missing(error: io::Error) -> Error {
+    if error.kind() == ErrorKind::NotFound { Error::NoStore } else { error.into() }
+}
+
+/// Creates a missing file for its owner alone. SQLite gives its side files the same mode.
+///
+/// An existing file is not opened here: closing it would drop every lock that this process holds on it.
+pub(super) fn create_private(path: &Path) -> Result<()> {
+    if let Some(folder) = std::path::absolute(path)?.parent().filter(|folder| !folder.exists()) {
+        create_private_folder(folder)?;
+    }
+    match private_file().create_new(true).open(path) {
+        Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error.into()),
+        // An empty file, as `touch` makes, is about to become a store. Only its owner can change its mode.
+        #[cfg(unix)]
+        Err(_) if fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() == 0) => {
+            fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o600)).ok();
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+fn private_file() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true);
+    options
+}
+
+fn create_private_folder(folder: &Path) -> io::Result<()> {
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder)
+}

@@ -1,0 +1,62 @@
+//! Where a store is.
+
+use std::path::{Path, PathBuf};
+use std::{env, fmt};
+
+use crate::{PostgresUrl, Result};
+
+/// It displays without any password.
+#[derive(Clone)]
+pub enum Location {
+    File(PathBuf),
+    Postgres(Box<PostgresUrl>),
+}
+
+impl Location {
+    /// A file's path, or a `postgres://` URL.
+    pub fn parse(given: &Path) -> Result<Self> {
+        if !Self::is_url(given) {
+            return Ok(Self::File(given.to_owned()));
+        }
+        let variable = |name: &str| env::var(name).ok().filter(|value| !value.is_empty());
+        Ok(Self::Postgres(PostgresUrl::parse(&given.to_string_lossy(), &variable)?.into()))
+    }
+
+    /// Whether it is meant as the address of a database, even a mistyped one. Taken for a path, its password would be
+    /// printed, and become the name of a file.
+    pub fn is_url(given: &Path) -> bool {
+        let text = given.to_string_lossy().to_ascii_lowercase();
+        ["://", "password="].iter().any(|sign| text.contains(sign))
+            || ["postgres:", "postgresql:"].iter().any(|scheme| text.starts_with(scheme))
+    }
+
+    pub fn file(&self) -> Option<&Path> {
+        match self {
+            Self::File(path) => Some(path),
+            Self::Postgres(_) => None,
+        }
+    }
+
+    /// Beside the store if it is a file. Never `/tmp` by choice, since that is often memory.
+    pub(crate) fn scratch_folder(&self) -> PathBuf {
+        let on_disk = Path::new("/var/tmp");
+        match self {
+            Self::File(path) => folder_of(path).to_owned(),
+            Self::Postgres(_) if env::var_os("TMPDIR").is_none() && on_disk.is_dir() => on_disk.to_owned(),
+            Self::Postgres(_) => env::temp_dir(),
+        }
+    }
+}
+
+pub(crate) fn folder_of(file: &Path) -> &Path {
+    file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::File(path) => path.display().fmt(f),
+            Self::Postgres(url) => url.fmt(f),
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! Where a test's store is: in a file, or with `ACCEPT_POSTGRES` set, in a new database of that cluster.
+
+use std::process::Command;
+
+use hostintel_store::{IfMissing, Location};
+
+use super::*;
+
+/// A store, and a clock that the test moves.
+pub struct Place {
+    pub folder: TempDir,
+    /// A cluster's URL, and a database in it.
+    postgres: Option<(String, String)>,
+    now: Arc<AtomicU32>,
+}
+
+impl Place {
+    pub fn new() -> Self {
+        let mut place = Self::file();
+        place.postgres = std::env::var("ACCEPT_POSTGRES").ok().map(|cluster| {
+            let name = format!("test_{}", fastrand::u64(..));
+            psql(&format!("{cluster}/postgres"), &["-c", &format!("CREATE DATABASE {name}")]);
+            (cluster, name)
+        });
+        place
+    }
+
+    pub fn file() -> Self {
+        Self { folder: tempfile::tempdir().unwrap(), postgres: None, now: Arc::new(AtomicU32::new(START)) }
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.folder.path().join("store.db")
+    }
+
+    fn url(&self) -> Option<String> {
+        self.postgres.as_ref().map(|(cluster, name)| format!("{cluster}/{name}"))
+    }
+
+    pub fn try_open(&self) -> Result<Store, Error> {
+        let (location, now) = (Location::parse(&self.url().map_or(self.path(), PathBuf::from))?, self.now.clone());
+        let clock = Arc::new(move || Time::saturating(now.load(Ordering::Relaxed).into()));
+        Store::open_at(&location, IfMissing::Create, "tester", clock)
+    }
+
+    pub fn open(&self) -> Store {
+        self.try_open().unwrap()
+    }
+
+    pub fn pass(&self, seconds: u32) {
+        self.now.fetch_add(seconds, Ordering::Relaxed);
+    }
+
+    /// Only for a place that is a file.
+    pub fn sql(&self) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.path()).unwrap()
+    }
+
+    pub fn execute(&self, sql: &str) {
+        match self.url() {
+            Some(url) => drop(psql(&url, &["-c", sql])),
+            None => self.sql().execute_batch(sql).unwrap(),
+        }
+    }
+
+    pub fn rows_in(&self, table: &str) -> u32 {
+        let count = format!("SELECT count(*) FROM {table}");
+        match self.url() {
+            Some(url) => psql(&url, &["-c", &count]).trim().parse().unwrap(),
+            None => self.sql().query_row(&count, [], |row| row.get(0)).unwrap(),
+        }
+    }
+
+    /// Copies exactly what is committed, by the database's own means.
+    pub fn dump_into(&self, other: &Self) {
+        let file = other.path().to_str().unwrap().to_owned();
+        let Some((from, to)) = self.url().zip(other.url()) else {
+            self.sql().execute("VACUUM INTO ?1", [file]).unwrap();
+            return;
+        };
+        assert!(Command::new("pg_dump").args([&from, "-f", &file]).status().unwrap().success());
+        psql(&to, &["-f", &file]);
+    }
+}
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        if let Some((cluster, name)) = &self.postgres {
+            let drop = format!("DROP DATABASE {name} WITH (FORCE)");
+            Command::new("psql").args(["-Xq", &format!("{cluster}/postgres"), "-c", &drop]).status().ok();
+        }
+    }
+}
+
+fn psql(url: &str, arguments: &[&str]) -> String {
+    let output = Command::new("psql").args(["-XqAt", "-v", "ON_ERROR_STOP=1", url]).args(arguments).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}
