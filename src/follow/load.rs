@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 use hostintel_index::{ContextWrite, Editor, Snapshot, Version};
 use hostintel_model::Host;
-use hostintel_store::{Change, Position, Result, Scope, View};
+use hostintel_store::{Change, Position, Result, Scope, Story, View};
 
 /// A snapshot, and where in the store's log it stands.
 #[derive(Clone)]
@@ -32,8 +32,17 @@ impl Loaded {
         editor.set_catalogue(view.catalogue()?);
         let horizon = view.horizon()?;
         editor.extend_log(view.log_from(0, horizon)?, horizon);
-        set_contexts(&mut editor, view, Scope::All, horizon, false)?;
-        set_sightings(&mut editor, view, Scope::All, horizon)?;
+        let (writes, stories) = (view.context_writes(horizon)?, view.stories(Scope::All, horizon)?);
+        view.each_stretch(|hosts| {
+            writes.each_context(hosts, |host, context, serial| {
+                editor.set_written_context(
+                    host,
+                    context,
+                    serial.map(|serial| ContextWrite { serial, is_only_one: false }),
+                );
+            })?;
+            stories.each(hosts, |host, story| set_story(&mut editor, host, story))
+        })?;
         for record in view.reviews()? {
             editor.set_review(record.host, Some(record.review));
         }
@@ -72,12 +81,14 @@ impl Loaded {
             let catalogue = view.catalogue()?;
             let affected = self.snapshot.hosts_affected_by(&catalogue);
             editor.set_catalogue(catalogue);
-            set_sightings(&mut editor, view, Scope::Hosts(&affected), horizon)?;
+            view.each_story(Scope::Hosts(&affected), horizon, |host, story| set_story(&mut editor, host, story))?;
         }
-        let is_only_write = changes.iter().filter(|change| matches!(change, Change::Context { .. })).count() == 1;
-        let changed = Scope::ChangedSince(self.data.serial);
-        set_contexts(&mut editor, view, changed, self.data.serial, is_only_write)?;
-        set_sightings(&mut editor, view, changed, horizon)?;
+        let (changed, writes) = (Scope::ChangedSince(self.data.serial), view.context_writes(self.data.serial)?);
+        writes.each_context(changed, |host, context, serial| {
+            let write = serial.map(|serial| ContextWrite { serial, is_only_one: writes.count() == 1 });
+            editor.set_written_context(host, context, write);
+        })?;
+        view.each_story(changed, horizon, |host, story| set_story(&mut editor, host, story))?;
         let position = view.position()?;
         Ok(Self::finish(editor, position, position))
     }
@@ -120,19 +131,11 @@ fn set_keys(editor: &mut Editor, view: &View) -> Result<()> {
     Ok(())
 }
 
-fn set_contexts(editor: &mut Editor, view: &View, scope: Scope, after: u64, is_only_one: bool) -> Result<()> {
-    view.each_written_context(scope, after, |host, context, serial| {
-        editor.set_written_context(host, context, serial.map(|serial| ContextWrite { serial, is_only_one }));
-    })
-}
-
-fn set_sightings(editor: &mut Editor, view: &View, scope: Scope, horizon: u64) -> Result<()> {
-    view.each_story(scope, horizon, |host, story| {
-        if story.is_reported() {
-            editor.set_sightings(host.clone(), story.now());
-            for serial in story.turning_points().into_iter().rev() {
-                editor.add_era(host.clone(), serial, story.before(serial));
-            }
+fn set_story(editor: &mut Editor, host: Host, story: &Story) {
+    if story.is_reported() {
+        editor.set_sightings(host.clone(), story.now());
+        for serial in story.turning_points().into_iter().rev() {
+            editor.add_era(host.clone(), serial, story.before(serial));
         }
-    })
+    }
 }

@@ -45,7 +45,10 @@ impl Json {
     pub fn text(&mut self, text: &str) -> &mut Self {
         // JSON allows these three bare, but some readers of lines end a line at them.
         const LINE_ENDS: [char; 3] = ['\u{85}', '\u{2028}', '\u{2029}'];
-        if !text.is_ascii() && text.contains(LINE_ENDS) {
+        let is_plain = |byte: u8| matches!(byte, b' '..=b'~') && byte != b'"' && byte != b'\\';
+        if text.bytes().fold(true, |all, byte| all & is_plain(byte)) {
+            self.word(text);
+        } else if !text.is_ascii() && text.contains(LINE_ENDS) {
             let escape = |json: String, end: char| json.replace(end, &format!("\\u{:04x}", u32::from(end)));
             self.0.extend(LINE_ENDS.into_iter().fold(serde_json::Value::from(text).to_string(), escape).bytes());
         } else {

@@ -222,6 +222,7 @@ impl<'a> Series<'a> {
     pub fn latest_in(&self, window: &Range<u32>) -> Option<u32> {
         let before_end = match self.last() {
             last if last < window.end => last,
+            _ if self.first() >= window.end => return None,
             _ => *self.times[..self.times.partition_point(|&time| time < window.end)].last()?,
         };
         (before_end >= window.start).then_some(before_end)

@@ -118,13 +118,8 @@ impl HostRecord {
     /// The one way out. Whatever a group learns of a host, by any route, comes from these series.
     #[inline]
     pub fn shown_to(&self, group: Group) -> impl Iterator<Item = Series<'_>> {
-        self.published().series().filter(move |series| series.traits.groups().contains(group))
-    }
-
-    /// Each series says which groups see it.
-    #[inline]
-    pub fn published(&self) -> Activity<'_> {
-        if self.status().is_published() { self.parts().activity } else { Activity::default() }
+        let published = if self.status().is_published() { self.parts().activity } else { Activity::default() };
+        published.series().filter(move |series| series.traits.groups().contains(group))
     }
 
     pub fn has_row(&self, group: Group, window: &Range<u32>) -> bool {

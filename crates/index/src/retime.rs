@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use foldhash::HashMap;
-use hostintel_model::{Group, Groups};
+use hostintel_model::Group;
 
 use crate::Snapshot;
 use crate::hosts::HostId;
@@ -12,54 +12,63 @@ use crate::timeline::Entry;
 
 /// Changes are gathered by stretches of 2^this seconds. A stretch sorts within the processor's cache, and is freed
 /// before the next grows the timeline.
-const STRETCH_BITS: u32 = if cfg!(test) { 4 } else { 15 };
-
-/// Distinct times, ascending, each with the groups that see the host then.
-type Times = Vec<(u32, Groups)>;
+const STRETCH_BITS: u32 = if cfg!(test) { 4 } else { 14 };
 
 pub(crate) fn retime(base: &Snapshot, next: &mut Snapshot, mut touched: Vec<HostId>) {
     touched.sort_by_key(|&id| next.hosts.get(id).parts().name);
     touched.dedup();
-    let mut stretches: [HashMap<u32, Vec<Entry>>; Group::ALL.len()] = Default::default();
-    let (mut before, mut after) = (Times::new(), Times::new());
-    // A host's rank stands in for its number until the changes are sorted, so that the sort reads no names.
-    for (rank, &id) in (0..).zip(&touched) {
-        times_shown(base.hosts.get_if_known(id), base.retained_from, &mut before);
-        times_shown(Some(next.hosts.get(id)), next.retained_from, &mut after);
-        for (group, stretches) in Group::ALL.into_iter().zip(&mut stretches) {
-            each_difference(entries(&before, group, rank), entries(&after, group, rank), |change| {
+    let (mut before, mut after) = (Vec::new(), Vec::new());
+    for (group, timeline) in Group::ALL.into_iter().zip(&mut next.timelines) {
+        let mut stretches: HashMap<u32, Vec<Entry>> = HashMap::default();
+        // A host's rank stands in for its number until the changes are sorted, so that the sort reads no names.
+        for (rank, (&id, host)) in (0..).zip(touched.iter().zip(next.hosts.get_each(&touched))) {
+            times_shown(base.hosts.get_if_known(id), group, base.retained_from, &mut before);
+            times_shown(Some(host), group, next.retained_from, &mut after);
+            each_difference(entries(&before, rank), entries(&after, rank), |change| {
                 stretches.entry(change.time >> STRETCH_BITS).or_default().push(change);
             });
         }
-    }
-    for (timeline, stretches) in next.timelines.iter_mut().zip(stretches) {
         let mut stretches: Vec<_> = stretches.into_iter().collect();
         stretches.sort_unstable_by_key(|&(stretch, _)| Reverse(stretch));
-        for (_, mut changes) in stretches {
-            changes.sort_unstable_by_key(|entry| u64::from(!entry.time) << 32 | u64::from(entry.host));
+        for (_, changes) in stretches {
+            let mut changes = newest_first(changes);
             changes.iter_mut().for_each(|entry| entry.host = touched[entry.host as usize]);
             *timeline = timeline.changed(&changes, &next.hosts);
         }
     }
 }
 
-fn times_shown(host: Option<&HostRecord>, from: u32, times: &mut Times) {
-    times.clear();
-    for series in host.iter().flat_map(|host| host.published().series()) {
-        times.extend(series.times_in(&(from..u32::MAX)).iter().map(|&time| (time, series.traits.groups())));
+/// A stable sort of one stretch. Its times are few, so many entries are placed by counting them.
+fn newest_first(mut entries: Vec<Entry>) -> Vec<Entry> {
+    const SECONDS: usize = 1 << STRETCH_BITS;
+    if entries.len() < SECONDS / 16 + 4 {
+        entries.sort_by_key(|entry| Reverse(entry.time));
+        return entries;
     }
-    times.sort_unstable_by_key(|&(time, _)| time);
-    times.dedup_by(|later, kept| {
-        let is_same = later.0 == kept.0;
-        kept.1 = if is_same { kept.1 | later.1 } else { kept.1 };
-        is_same
-    });
+    let (mut places, age) = (vec![0_u32; SECONDS], |entry: &Entry| !entry.time as usize % SECONDS);
+    entries.iter().for_each(|entry| places[age(entry)] += 1);
+    places.iter_mut().fold(0, |start, place| start + std::mem::replace(place, start));
+    let mut sorted = entries.clone();
+    for entry in entries {
+        sorted[places[age(&entry)] as usize] = entry;
+        places[age(&entry)] += 1;
+    }
+    sorted
 }
 
-/// A host's entries in one group's timeline, newest first.
-fn entries(times: &Times, group: Group, host: HostId) -> impl Iterator<Item = Entry> {
-    let seen = times.iter().rev().filter(move |(_, groups)| groups.contains(group));
-    seen.scan(Entry::NEVER, move |next, &(time, _)| Some(Entry { time, host, next: std::mem::replace(next, time) }))
+/// Fills `times` with the distinct times at which the group sees the host, ascending.
+fn times_shown(host: Option<&HostRecord>, group: Group, from: u32, times: &mut Vec<u32>) {
+    times.clear();
+    host.iter().flat_map(|host| host.shown_to(group)).for_each(|series| times.extend_from_slice(series.times));
+    times.sort_unstable();
+    times.dedup();
+    times.retain(|&time| time >= from);
+}
+
+/// A host's entries, newest first.
+fn entries(times: &[u32], host: HostId) -> impl Iterator<Item = Entry> {
+    let entry = move |next: &mut u32, &time: &u32| Some(Entry { time, host, next: std::mem::replace(next, time) });
+    times.iter().rev().scan(Entry::NEVER, entry)
 }
 
 /// Visits the changes that turn one list of entries into another.

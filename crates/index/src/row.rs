@@ -1,14 +1,27 @@
 //! The row of one host, for a group and a window.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::ops::Range;
+use std::sync::LazyLock;
 
-use hostintel_model::{Country, Day, FeedType, Group, HostRef, ReviewStatus, Sha256, SourceLabel, Time};
+use hostintel_model::{Country, Day, FeedType, Group, HostRef, ReviewStatus, Sha256, SourceKind, SourceLabel, Time};
 
 use crate::activity::Series;
 use crate::families::NO_FAMILY;
 use crate::record::HostRecord;
 use crate::{RowContext, Snapshot};
+
+/// What each group shows for each set of source kinds, which has a bit for each one's code.
+static SOURCE_LISTS: LazyLock<[[Vec<SourceLabel>; 2 << SourceKind::ALL.len()]; Group::ALL.len()]> =
+    LazyLock::new(|| {
+        Group::ALL.map(|group| {
+            std::array::from_fn(|bits| {
+                let kinds = SourceKind::ALL.into_iter().filter(|kind| bits >> kind.code() & 1 != 0);
+                kinds.filter_map(|kind| group.label(kind)).collect::<BTreeSet<_>>().into_iter().collect()
+            })
+        })
+    });
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Row<'a> {
@@ -52,7 +65,6 @@ pub(crate) struct RowBuilder<'a> {
     group: Group,
     window: Range<u32>,
     today: Day,
-    sources: Vec<SourceLabel>,
     families: Vec<&'a str>,
     slots: Vec<Slot<'a>>,
 }
@@ -71,7 +83,7 @@ impl Span {
 
 impl<'a> RowBuilder<'a> {
     pub fn new(snapshot: &'a Snapshot, group: Group, window: Range<u32>, today: Day) -> Self {
-        Self { snapshot, group, window, today, sources: Vec::new(), families: Vec::new(), slots: Vec::new() }
+        Self { snapshot, group, window, today, families: Vec::new(), slots: Vec::new() }
     }
 
     /// `None` if the group sees nothing of the host in the window.
@@ -79,31 +91,31 @@ impl<'a> RowBuilder<'a> {
         self.families.clear();
         self.slots.clear();
         let (mut seen_at, mut feed_type, mut lifetime) = (None, FeedType::Unknown, Span::EMPTY);
-        let mut source_bits = 0;
+        let mut source_bits = 0_usize;
         // Series of one port, family and hash lie together, and make one slot if any of them is in the window.
-        let (mut slot_span, mut is_slot_in_window) = (Span::EMPTY, false);
-        let mut shown = host.shown_to(self.group).peekable();
-        while let Some(series) = shown.next() {
+        let (mut slot, mut slot_span, mut is_slot_in_window) = (None::<Series>, Span::EMPTY, false);
+        for series in host.shown_to(self.group) {
+            if let Some(previous) = slot.replace(series).filter(|previous| !previous.has_same_slot(&series)) {
+                if is_slot_in_window {
+                    self.add_slot(&previous, slot_span);
+                }
+                (slot_span, is_slot_in_window) = (Span::EMPTY, false);
+            }
             (lifetime, slot_span) = (lifetime.with(&series), slot_span.with(&series));
             if let Some(time) = series.latest_in(&self.window) {
                 (seen_at, feed_type) = (seen_at.max(Some(time)), feed_type.min(series.traits.feed_type()));
                 is_slot_in_window = true;
-                source_bits |= 1 << self.group.label(series.traits.source()).map_or(0, SourceLabel::code);
+                source_bits |= 1 << series.traits.source().code();
             }
-            if !shown.peek().is_some_and(|next| series.has_same_slot(next)) {
-                if is_slot_in_window {
-                    self.add_slot(&series, slot_span);
-                }
-                (slot_span, is_slot_in_window) = (Span::EMPTY, false);
-            }
+        }
+        if let Some(last) = slot.filter(|_| is_slot_in_window) {
+            self.add_slot(&last, slot_span);
         }
         let seen_at = time(seen_at?);
         if self.group == Group::Infostealer {
             let sandboxed = host.parts().activity.series().filter(|series| series.traits.is_sandbox_history());
             lifetime = sandboxed.fold(lifetime, |span, series| span.with(&series));
         }
-        self.sources.clear();
-        self.sources.extend(SourceLabel::ALL.into_iter().filter(|label| source_bits >> label.code() & 1 != 0));
         self.put_in_order();
         let context = RowContext::unpack(host.parts().context, &self.snapshot.organisations);
         let reviewed_country =
@@ -113,7 +125,7 @@ impl<'a> RowBuilder<'a> {
             host: host.name(),
             feed_type,
             review_status: host.status(),
-            sources: &self.sources,
+            sources: &SOURCE_LISTS[usize::from(self.group.code())][source_bits],
             families: &self.families,
             seen_at,
             first_seen: time(lifetime.0),
@@ -140,6 +152,9 @@ impl<'a> RowBuilder<'a> {
     fn put_in_order(&mut self) {
         self.families.sort_unstable();
         self.families.dedup();
+        if self.slots.len() < 2 {
+            return;
+        }
         for samples in self.slots.chunk_by_mut(|a, b| a.port == b.port && std::ptr::eq(a.family, b.family)) {
             // They are in hash order, which a stable sort keeps among equal times.
             samples.sort_by_key(|slot| Reverse(slot.sample.map(|sample| sample.last_seen)));

@@ -4,13 +4,17 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use std::net::IpAddr;
+use std::sync::Arc;
+
 use fastrand::Rng;
 use hostintel_model::{
-    Catalogue, Decision, Evidence, FamilyEntry, FeedType, Group, Groups, Guard, Host, Label, Port, Review,
-    ReviewStatus, Rule, Sha256, Sighting, SourceKind, Time, Window,
+    Catalogue, Context, ContextUpdate, Day, Decision, DnsStatus, Evidence, Family, FamilyEntry, FeedType, Group,
+    Groups, Guard, Host, HostType, InfraType, Label, Patch, Port, Review, ReviewStatus, Rule, Sha256, Sighting,
+    SourceKind, Time, Window, recent_blocks,
 };
 
-use crate::{Question, Row, Snapshot, Version};
+use crate::{Filter, Question, Row, Snapshot, Version};
 
 const EPOCH: i64 = 1_790_000_000;
 /// Few distinct times, so that many sightings tie or lie on a window's edge.
@@ -28,6 +32,7 @@ const EXTENSIONS: [&str; 4] = [
 struct World {
     sightings: BTreeMap<Host, Vec<(Sighting, Groups)>>,
     reviews: BTreeMap<Host, Decision>,
+    contexts: BTreeMap<Host, Context>,
     rules: Vec<Rule>,
     catalogue: Catalogue,
 }
@@ -44,6 +49,8 @@ struct PlainRow {
     families: Vec<String>,
     times: [Time; 3],
     ports: Vec<<Ports as IntoIterator>::Item>,
+    /// Its blocks are their recent sum.
+    context: Context,
 }
 
 impl World {
@@ -104,7 +111,9 @@ impl World {
             (Group::DiResearch, SourceKind::ThreatFeed | SourceKind::UrlFeed) => SourceKind::Osint,
             _ => source,
         };
+        let context = self.contexts.get(host).cloned().unwrap_or_default();
         Some(PlainRow {
+            context: Context { blocks: [(today(), recent_blocks(context.blocks.clone(), today()))].into(), ..context },
             host: host.clone(),
             status,
             feed_type: inside().map(|(seen, _)| seen.feed_type).min()?,
@@ -130,7 +139,76 @@ fn plain(row: &Row) -> PlainRow {
         families: row.families.iter().map(ToString::to_string).collect(),
         times: [row.seen_at, row.first_seen, row.last_seen],
         ports: ports.collect(),
+        context: Context {
+            dns_status: row.context.dns_status,
+            resolved_ips: row.context.resolved_ips().collect(),
+            asn: row.context.asn,
+            as_org: row.context.as_org.map(Into::into),
+            country: row.context.country,
+            infra_type: row.context.infra_type,
+            passive_dns_hits: row.context.passive_dns_hits,
+            blocks: [(today(), row.recent_blocks)].into(),
+        },
     }
+}
+
+fn today() -> Day {
+    Time::saturating(EPOCH).day()
+}
+
+fn some<T: Clone>(rng: &mut Rng, items: &[T]) -> Vec<T> {
+    (0..rng.u8(1..3)).map(|_| pick(rng, items)).collect()
+}
+
+fn random_context(rng: &mut Rng) -> Context {
+    fn maybe<T: Clone>(rng: &mut Rng, items: &[T]) -> Patch<T> {
+        if rng.u8(..3) == 0 { Patch::Keep } else { Patch::Set(pick(rng, items)) }
+    }
+    let addresses =
+        ["192.0.2.7", "198.51.100.1", "2001:db8::1", "2001:db8::2"].map(|text| text.parse::<IpAddr>().unwrap());
+    let update = ContextUpdate {
+        host: random_host(rng),
+        dns_status: maybe(rng, &DnsStatus::ALL),
+        resolved_ips: maybe(rng, &[addresses.to_vec(), addresses[1..3].to_vec(), addresses[3..].to_vec()]),
+        asn: maybe(rng, &[64500, u32::MAX].map(|asn| asn.try_into().unwrap())),
+        as_org: maybe(rng, &["Example Net", "Exämple"].map(str::to_owned)),
+        country: maybe(rng, &["NL", "US"].map(|code| code.parse().unwrap())),
+        infra_type: maybe(rng, &InfraType::ALL),
+        passive_dns_hits: maybe(rng, &[1, 1 << 40]),
+        blocks: maybe(rng, &[vec![(today(), 1 << 33), (today().plus(-29), 2), (today().plus(1), 4)]]),
+    };
+    Context::default().updated(update, today())
+}
+
+fn random_filter(rng: &mut Rng) -> Filter {
+    let mut filter = Filter::default();
+    let rules = |rng: &mut Rng, values: &[&str], subtree| {
+        some(rng, values).into_iter().map(|value| Rule::parse(value, subtree).unwrap()).collect()
+    };
+    for _ in 0..rng.u8(1..3) {
+        match rng.u8(..13) {
+            0 => {
+                filter.families = some(rng, &["lumma", "vidar", "absent"].map(|name| Family::normalise(name).unwrap()))
+            }
+            1 => filter.sources = some(rng, &SourceKind::ALL),
+            2 => filter.feed_types = some(rng, &FeedType::ALL),
+            3 => filter.review_statuses = some(rng, &ReviewStatus::ALL),
+            4 => filter.host_types = some(rng, &HostType::ALL),
+            5 => filter.ports = some(rng, &[0, 80, 443, 1]),
+            // The second has the first's key.
+            6 => filter.samples = some(rng, &[[1; 32], std::array::from_fn(|n| u8::from(n < 8)), [2; 32]].map(Sha256)),
+            7 => filter.domains = rules(rng, &["example", "a.example", "h4.b.example"], true),
+            8 => filter.context.asns = some(rng, &[64500, u32::MAX, 1]),
+            9 => filter.context.countries = some(rng, &["NL", "US"].map(|code| code.parse().unwrap())),
+            10 => filter.context.infra_types = some(rng, &InfraType::ALL),
+            11 => filter.context.dns_statuses = some(rng, &DnsStatus::ALL),
+            _ => {
+                let networks = ["192.0.2.0/24", "192.0.2.0/29", "0.0.0.0/0", "198.51.100.1", "2001:db8::1", "::/0"];
+                filter.context.networks = rules(rng, &networks, false);
+            }
+        }
+    }
+    filter
 }
 
 fn pick<T: Clone>(rng: &mut Rng, items: &[T]) -> T {
@@ -192,6 +270,11 @@ fn change(rng: &mut Rng, world: &mut World, snapshot: &Snapshot) -> Snapshot {
         sightings.extend((0..pick(rng, &[0, 1, 1, 8])).map(|_| random_sighting(rng)));
         stale.push(host);
     }
+    for _ in 0..rng.u8(..12) {
+        let (host, context) = (random_host(rng), random_context(rng));
+        world.contexts.insert(host.clone(), context.clone());
+        editor.set_context(host, context);
+    }
     for host in stale {
         editor.set_sightings(
             host.clone(),
@@ -217,7 +300,7 @@ fn compare(rng: &mut Rng, world: &World, snapshot: &Snapshot) -> usize {
             snapshot.select(&Question { host: host.cloned(), ..Question::all(group, window) }, skip as u64, limit),
             Vec::new(),
         );
-        snapshot.each_row(&selection, Time::MIN.day(), |row| rows.push(plain(row)));
+        snapshot.each_row(&selection, today(), |row| rows.push(plain(row)));
         assert_eq!(rows.len() as u64, selection.rows());
         (selection.total() as usize, rows)
     };
@@ -230,6 +313,9 @@ fn compare(rng: &mut Rng, world: &World, snapshot: &Snapshot) -> usize {
     let found = expected.iter().find(|row| row.host == host);
     let (total, rows) = read(Some(&host), 0, 1);
     assert_eq!((total, rows.first()), (found.iter().count(), found));
+    let (all, filter) = (snapshot.select_all(&Question::all(group, window)), random_filter(rng));
+    let narrowed = snapshot.narrow(&all, &filter, |field| Arc::new(snapshot.postings(&all, field)));
+    assert_eq!(narrowed.ids(), snapshot.scan(&all, &filter).ids(), "{filter:?}");
     expected.len()
 }
 
@@ -237,8 +323,8 @@ fn compare(rng: &mut Rng, world: &World, snapshot: &Snapshot) -> usize {
 fn every_snapshot_agrees_with_a_scan_and_later_ones_do_not_alter_it() {
     for seed in 0..6 {
         let rng = &mut Rng::with_seed(seed);
-        let (sightings, reviews, rules) = Default::default();
-        let mut world = World { sightings, reviews, rules, catalogue: Catalogue::built_in().clone() };
+        let (sightings, reviews, contexts, rules) = Default::default();
+        let mut world = World { sightings, reviews, contexts, rules, catalogue: Catalogue::built_in().clone() };
         let mut versions = vec![(world.clone(), Snapshot::default())];
         let mut compared = 0;
         for _ in 0..40 {

@@ -13,6 +13,8 @@ use crate::hosts::{HostId, HostTable};
 const LEAF_ENTRIES: usize = if cfg!(test) { 4 } else { 2048 };
 /// A leaf is read in runs of this many.
 const RUN_ENTRIES: usize = if cfg!(test) { 2 } else { 64 };
+/// A leaf's `nexts` are counted up to each of these, before the rest is searched.
+const NEAR_NEXTS: [usize; 2] = if cfg!(test) { [1, 2] } else { [60, 250] };
 const BRANCH_NODES: usize = if cfg!(test) { 3 } else { 64 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -49,14 +51,14 @@ struct Node {
     entries: u64,
     /// How many entries are their host's last. They are rows of every window that holds their time.
     last_sightings: u32,
-    /// The latest `next` of the others. A window that ends after it has none of them as a row.
+    /// A window that ends after this has none of the others as a row.
     latest_next: u32,
     body: Body,
 }
 
 #[derive(Debug, Clone)]
 enum Body {
-    /// `nexts` holds, ascending, each `next` that is not `NEVER`.
+    /// `nexts` holds, descending, each `next` that is after all of the entries and is not `NEVER`.
     Leaf {
         entries: Arc<[Entry]>,
         nexts: Arc<[u32]>,
@@ -102,14 +104,18 @@ impl Timeline {
 
 impl Node {
     fn leaf(entries: &[Entry]) -> Self {
-        let mut nexts: Vec<u32> = entries.iter().map(|entry| entry.next).filter(|&next| next != Entry::NEVER).collect();
+        let all_nexts = || entries.iter().map(|entry| entry.next);
+        let is_kept = |&next: &u32| next > entries[0].time && next != Entry::NEVER;
+        let mut nexts = Vec::with_capacity(entries.len());
+        nexts.extend(all_nexts().filter(is_kept));
         nexts.sort_unstable();
+        nexts.reverse();
         Self {
             first: entries[0],
             oldest: entries[entries.len() - 1].time,
             entries: entries.len() as u64,
-            last_sightings: (entries.len() - nexts.len()) as u32,
-            latest_next: nexts.last().copied().unwrap_or(0),
+            last_sightings: all_nexts().filter(|&next| next == Entry::NEVER).count() as u32,
+            latest_next: nexts.first().copied().unwrap_or(entries[0].time),
             body: Body::Leaf { entries: entries.into(), nexts: nexts.into() },
         }
     }
@@ -135,11 +141,23 @@ impl Node {
         match &self.body {
             _ if !self.may_hold_rows(window) => 0,
             _ if is_inside && self.latest_next < window.end => self.last_sightings as usize,
-            Body::Leaf { entries, nexts } if is_inside => {
-                entries.len() - nexts.partition_point(|&next| next < window.end)
-            }
+            Body::Leaf { nexts, .. } if is_inside => self.last_sightings as usize + count_from(nexts, window.end),
             Body::Leaf { entries, .. } => count_rows(within(entries, window), window),
-            Body::Branch(children) => children.iter().map(|child| child.count(window)).sum(),
+            Body::Branch(children) => {
+                let children = overlapping(children, window);
+                // Fetched together here, or else waited for one by one below.
+                std::hint::black_box(children.iter().fold(0, |sum, child| sum ^ child.touch(window)));
+                children.iter().map(|child| child.count(window)).sum()
+            }
+        }
+    }
+
+    fn touch(&self, window: &Range<u32>) -> u32 {
+        match &self.body {
+            Body::Leaf { nexts, .. } if self.latest_next >= window.end => {
+                nexts.iter().step_by(16).take(4).fold(0, |sum, next| sum ^ next)
+            }
+            _ => 0,
         }
     }
 
@@ -197,6 +215,23 @@ impl Node {
             }
         }
     }
+}
+
+/// How many of the descending times are at `end` or later. Hosts are mostly seen again soon, so it is mostly few.
+fn count_from(times: &[u32], end: u32) -> usize {
+    let mut passed = 0;
+    for bound in NEAR_NEXTS {
+        match times.get(bound) {
+            Some(&time) if time >= end => passed = bound,
+            _ => return passed + times[passed..bound.min(times.len())].iter().filter(|&&time| time >= end).count(),
+        }
+    }
+    passed + times[passed..].partition_point(|&time| time >= end)
+}
+
+fn overlapping<'a>(nodes: &'a [Node], window: &Range<u32>) -> &'a [Node] {
+    let rest = &nodes[nodes.partition_point(|node| node.oldest >= window.end)..];
+    &rest[..rest.partition_point(|node| node.first.time >= window.start)]
 }
 
 fn within<'a>(entries: &'a [Entry], window: &Range<u32>) -> &'a [Entry] {

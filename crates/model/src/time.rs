@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::str::FromStr;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use jiff::Timestamp;
 use jiff::civil::DateTime;
@@ -87,18 +87,25 @@ impl Time {
     }
 
     /// `2026-12-01T10:00:00Z`, without the cost of a formatter: a page of rows holds hundreds of these.
+    #[inline]
     pub fn rfc3339(self) -> [u8; 20] {
-        let civil = Offset::UTC.to_datetime(self.timestamp());
-        let (century, year) = ((civil.year() / 100) as i8, (civil.year() % 100) as i8);
-        let pairs = [century, year, civil.month(), civil.day(), civil.hour(), civil.minute(), civil.second()];
-        let mut text = *b"0000-00-00T00:00:00Z";
-        for (place, pair) in [0, 2, 5, 8, 11, 14, 17].into_iter().zip(pairs) {
-            text[place] += pair as u8 / 10;
-            text[place + 1] += pair as u8 % 10;
+        let (mut text, second) = (*b"0000-00-00T00:00:00Z", self.0 % DAY_SECONDS);
+        text[..10].copy_from_slice(self.day().text());
+        for (place, pair) in [(11, second / 3600), (14, second / 60 % 60), (17, second % 60)] {
+            text[place..place + 2].copy_from_slice(&PAIRS[pair as usize]);
         }
         text
     }
 }
+
+const PAIRS: [[u8; 2]; 100] = {
+    let (mut pairs, mut number) = ([[0; 2]; 100], 0);
+    while number < 100 {
+        pairs[number as usize] = [b'0' + number / 10, b'0' + number % 10];
+        number += 1;
+    }
+    pairs
+};
 
 impl TryFrom<Timestamp> for Time {
     type Error = TimeError;
@@ -139,6 +146,21 @@ impl Day {
     pub fn plus(self, days: i32) -> Self {
         self.midnight().plus_days(days).day()
     }
+
+    /// `2026-12-01`, from a table that is filled as it is needed.
+    #[inline]
+    fn text(self) -> &'static [u8; 10] {
+        static DATES: [OnceLock<Box<[[u8; 10]; 256]>>; 256] = [const { OnceLock::new() }; 256];
+        let [block, place] = self.0.to_be_bytes();
+        let date = |place: usize| {
+            let civil = Offset::UTC
+                .to_datetime(Self::from_number(u16::from_be_bytes([block, place as u8])).midnight().timestamp());
+            let parts = [civil.year() / 100, civil.year() % 100, civil.month().into(), civil.day().into()];
+            let [[a, b], [c, d], [e, f], [g, h]] = parts.map(|part| PAIRS[part as usize]);
+            [a, b, c, d, b'-', e, f, b'-', g, h]
+        };
+        &DATES[usize::from(block)].get_or_init(|| Box::new(std::array::from_fn(date)))[usize::from(place)]
+    }
 }
 
 impl FromStr for Day {
@@ -156,6 +178,6 @@ impl FromStr for Day {
 
 impl fmt::Display for Day {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&String::from_utf8_lossy(&self.midnight().rfc3339()[..10]))
+        f.pad(&String::from_utf8_lossy(self.text()))
     }
 }

@@ -15,5 +15,9 @@ CREATE TABLE events (
     PRIMARY KEY (host, feed_id, import_id, part)
 ) STRICT, WITHOUT ROWID;
 
+-- So that following one write does not read a month of others.
+CREATE INDEX feed_changes ON changes (serial) WHERE kind = 'feed';
+CREATE INDEX changes_by_time ON changes (at);
+
 -- No window reaches back past this time, because sightings before it may have been pruned.
 ALTER TABLE store ADD COLUMN retained_from INTEGER NOT NULL DEFAULT 0;

@@ -73,7 +73,7 @@ pub(crate) fn random_tag() -> Result<i64> {
 
 pub(crate) fn horizon(db: &dyn Database, now: Time) -> Result<u64> {
     // A cursor carries only the day on which it was given out, so one more day is kept.
-    let sql = "SELECT serial FROM changes WHERE at < ?1 ORDER BY serial DESC LIMIT 1";
+    let sql = "SELECT serial FROM changes WHERE at < ?1 ORDER BY at DESC, serial DESC LIMIT 1";
     Ok(db.column(sql, &values![now.plus_days(-CURSOR_DAYS - 1)])?.pop().unwrap_or(0))
 }
 

@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use hostintel_model::{Evidence, FeedPolicy, Host, Repeated};
 
 use crate::db::values;
-use crate::events::{Action, HostEvents, Run, each_host};
+use crate::events::{Action, CHANGED, HostEvents, Run, each_host};
 use crate::history::FeedEvents;
 use crate::log::unpack_policy;
 use crate::{FeedId, ImportId, Result, Scope, View};
@@ -99,22 +99,68 @@ impl<'a> Story<'a> {
     }
 }
 
-impl View<'_> {
-    /// Visits each host of the scope. Its story goes back to the state after the write with serial `horizon`.
-    pub fn each_story(&self, scope: Scope, horizon: u64, mut visit: impl FnMut(Host, &Story)) -> Result<()> {
-        let imports = self.0.all("SELECT id, serial, undone_serial FROM imports", &[], |row| {
-            Ok((row.get(0)?, (row.get(1)?, row.get::<Option<u64>>(2)?.unwrap_or(NEVER))))
+impl Periods {
+    /// Of a few hosts, it reads only their imports.
+    fn read(view: &View, scope: Scope, horizon: u64) -> Result<Self> {
+        const IMPORTS: &str = "SELECT id, serial, undone_serial FROM imports";
+        let mut periods = Self { imports: HashMap::default(), policies: HashMap::default() };
+        let sql = match scope {
+            Scope::All => IMPORTS.to_owned(),
+            _ => format!("{IMPORTS} WHERE id IN (SELECT import_id FROM events WHERE {{hosts}})"),
+        };
+        scope.query(&*view.0, &sql, CHANGED, &mut |row| {
+            periods.imports.insert(row.get(0)?, (row.get(1)?, row.get::<Option<u64>>(2)?.unwrap_or(NEVER)));
+            Ok(())
         })?;
-        let mut periods = Periods { imports: imports.into_iter().collect(), policies: HashMap::default() };
         let ended =
             "SELECT object_id, serial, replaced FROM changes WHERE serial > ?1 AND kind = 'feed' ORDER BY serial";
-        self.0.query(ended, &values![horizon], &mut |row| {
+        view.0.query(ended, &values![horizon], &mut |row| {
             periods.policies.entry(row.get(0)?).or_default().push((row.get(1)?, unpack_policy(row.get(2)?)));
             Ok(())
         })?;
-        for feed in self.feeds()? {
+        for feed in view.feeds()? {
             periods.policies.entry(feed.id).or_default().push((NEVER, feed.settings.policy));
         }
-        each_host(&*self.0, scope, None, &mut |host, events| visit(host, &Story { events, periods: &periods, horizon }))
+        Ok(periods)
+    }
+}
+
+/// Tells the stories of one scope's hosts.
+pub struct Stories<'a> {
+    view: &'a View<'a>,
+    periods: Periods,
+    horizon: u64,
+}
+
+impl Stories<'_> {
+    /// `part` must lie within the scope.
+    pub fn each(&self, part: Scope, mut visit: impl FnMut(Host, &Story)) -> Result<()> {
+        let Self { view, ref periods, horizon } = *self;
+        each_host(&*view.0, part, None, &mut |host, events| visit(host, &Story { events, periods, horizon }))
+    }
+}
+
+impl View<'_> {
+    /// Each story goes back to the state after the write with serial `horizon`.
+    pub fn stories(&self, scope: Scope, horizon: u64) -> Result<Stories<'_>> {
+        Ok(Stories { view: self, periods: Periods::read(self, scope, horizon)?, horizon })
+    }
+
+    pub fn each_story(&self, scope: Scope, horizon: u64, visit: impl FnMut(Host, &Story)) -> Result<()> {
+        self.stories(scope, horizon)?.each(scope, visit)
+    }
+
+    /// Visits scopes that hold every host between them, each small enough to stay in the processor's cache.
+    pub fn each_stretch(&self, mut visit: impl FnMut(Scope) -> Result<()>) -> Result<()> {
+        /// It sorts after every host.
+        const END: &str = "~";
+        let sql = "SELECT host FROM events WHERE host > ?1 ORDER BY host LIMIT 1 OFFSET 2000";
+        let mut after = String::new();
+        while after != END {
+            let last = self.0.column(sql, &values![&after])?.pop().unwrap_or_else(|| END.to_owned());
+            visit(Scope::Between(&after, &last))?;
+            after = last;
+        }
+        Ok(())
     }
 }

@@ -17,12 +17,12 @@ pub async fn history(mut call: Call<'_>, host: &str) -> Answer {
     without_window.span()?;
     without_window.refuse_the_rest()?;
     call.params.name_the_rest(call.headers);
-    let selection = call.served.snapshot.select_host(call.group, Time::MIN..Time::MAX, host.as_str());
-    if selection.rows() == 0 {
-        return Err(ApiError::NoSuchHost);
-    }
-    let (coding, served) = (call.coding(), call.served);
+    let (coding, group, served) = (call.coding(), call.group, call.served);
     let render = move || {
+        let selection = served.snapshot.select_host(group, Time::MIN..Time::MAX, host.as_str());
+        if selection.rows() == 0 {
+            return Err(ApiError::NoSuchHost);
+        }
         let entries = served.snapshot.history(&selection);
         let rest = &entries[page.skip().min(entries.len() as u64) as usize..];
         let shown = &rest[..rest.len().min(page.size())];

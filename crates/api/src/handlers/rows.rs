@@ -2,7 +2,7 @@
 
 use hostintel_export::{Json, write_row};
 use hostintel_index::{Question, Selection};
-use hostintel_model::Group;
+use hostintel_model::{Group, Host};
 
 use crate::Served;
 use crate::cache::PageKey;
@@ -13,6 +13,8 @@ use crate::reply::Reply;
 
 /// Most rows are smaller, so most bodies are never moved as they grow.
 const ROW_BYTES: usize = 1024;
+/// A row of this many takes about a tenth of a millisecond.
+const LIGHT_SERIES: usize = 1000;
 
 pub async fn list(mut call: Call<'_>) -> Answer {
     let ((question, _), page) = (call.take_question()?, call.params.page()?);
@@ -21,7 +23,8 @@ pub async fn list(mut call: Call<'_>) -> Answer {
     if let Some(reply) = call.served.pages.get(&key) {
         return Ok(reply.into());
     }
-    let selection = match key.question.needs_scan() {
+    let is_heavy_host = key.question.host.as_ref().is_some_and(|host| is_heavy_host(&call, host));
+    let selection = match key.question.needs_scan() || is_heavy_host {
         true => call.served.sets.get(&key.question).map(|set| set.selection.page(page.skip(), page.size())),
         false => Some(call.served.snapshot.select(&key.question, page.skip(), page.size())),
     };
@@ -42,13 +45,13 @@ pub async fn list(mut call: Call<'_>) -> Answer {
 pub async fn lookup(mut call: Call<'_>, host: &str) -> Answer {
     let (host, window) = (path_host(host)?, call.params.span()?.window_on(call.today)?);
     call.params.name_the_rest(call.headers);
-    let selection = call.served.snapshot.select_host(call.group, window.times(), host.as_str());
-    if selection.rows() == 0 {
-        return Err(ApiError::NoSuchHost);
-    }
-    let (is_heavy, coding) = (call.is_heavy(&selection), call.coding());
+    let (is_heavy, coding) = (is_heavy_host(&call, &host), call.coding());
     let Call { served, group, today, .. } = call;
     let render = move || {
+        let selection = served.snapshot.select_host(group, window.times(), host.as_str());
+        if selection.rows() == 0 {
+            return Err(ApiError::NoSuchHost);
+        }
         let mut json = Json::with_capacity(ROW_BYTES);
         json.raw(r#"{"host":"#).word(host.as_str()).raw(r#","found":true,"row":"#);
         served.snapshot.each_row(&selection, today, |row| write_row(&mut json, row));
@@ -57,6 +60,11 @@ pub async fn lookup(mut call: Call<'_>, host: &str) -> Answer {
         Reply::compressed(json, coding)
     };
     call.api.workers.run_if(is_heavy, render).await.map(Into::into)
+}
+
+/// Even finding that a host has no row may read all of its series.
+fn is_heavy_host(call: &Call, host: &Host) -> bool {
+    call.served.snapshot.weight_of(host.as_str()) > LIGHT_SERIES
 }
 
 fn list_body(served: &Served, selection: &Selection, key: &PageKey, page: Page) -> Json {

@@ -224,18 +224,29 @@ impl View<'_> {
         each_context(&*self.0, scope, &mut |host, _, stored| visit(host, stored.context))
     }
 
-    /// The same, with the serial of the last write that changed it, if that came after a serial.
-    pub fn each_written_context(
-        &self,
-        scope: Scope,
-        after: u64,
-        mut visit: impl FnMut(Host, Context, Option<u64>),
-    ) -> Result<()> {
+    /// The writes of context after a serial.
+    pub fn context_writes(&self, after: u64) -> Result<ContextWrites<'_>> {
         let sql = "SELECT object_id, serial FROM changes WHERE serial > ?1 AND kind = 'context'";
         let serials = self.0.all(sql, &values![after], |row| Ok((row.get(0)?, row.get(1)?)))?;
-        let serials: HashMap<i64, u64> = serials.into_iter().collect();
-        each_context(&*self.0, scope, &mut |host, batches, stored| {
-            visit(host, stored.context, batches.iter().rev().find_map(|batch| serials.get(batch).copied()));
+        Ok(ContextWrites { view: self, serials: serials.into_iter().collect() })
+    }
+}
+
+pub struct ContextWrites<'a> {
+    view: &'a View<'a>,
+    /// By batch.
+    serials: HashMap<i64, u64>,
+}
+
+impl ContextWrites<'_> {
+    pub fn count(&self) -> usize {
+        self.serials.len()
+    }
+
+    /// As [`View::each_context`], with the serial of the last of these writes that changed each.
+    pub fn each_context(&self, scope: Scope, mut visit: impl FnMut(Host, Context, Option<u64>)) -> Result<()> {
+        each_context(&*self.view.0, scope, &mut |host, batches, stored| {
+            visit(host, stored.context, batches.iter().rev().find_map(|batch| self.serials.get(batch).copied()));
         })
     }
 }

@@ -13,6 +13,10 @@ use packed::Unpacker;
 use crate::db::{Database, Row, Value, values};
 use crate::{Error, FeedId, ImportId, Result, View};
 
+pub(crate) const CHANGED: &str = "SELECT host FROM import_hosts WHERE import_id IN (
+    SELECT object_id FROM changes WHERE serial > ?1 AND kind = 'import'
+    UNION SELECT id FROM imports WHERE feed_id IN (
+        SELECT object_id FROM changes WHERE serial > ?1 AND kind = 'feed'))";
 /// Hosts in one query of a [`Scope::Hosts`]. Always this many, so that the statement is prepared once.
 const HOSTS_AT_ONCE: usize = 64;
 
@@ -104,6 +108,8 @@ pub enum Scope<'a> {
     ChangedSince(u64),
     /// These, which must be distinct.
     Hosts(&'a [Host]),
+    /// Those after the first name, up to and with the second.
+    Between(&'a str, &'a str),
 }
 
 impl Scope<'_> {
@@ -121,6 +127,9 @@ impl Scope<'_> {
         let among = |hosts: &str| sql.replace("{hosts}", &format!("host IN ({hosts})"));
         match self {
             Self::All => db.query(&sql.replace("{hosts}", "1 = 1"), &[], visit),
+            Self::Between(after, last) => {
+                db.query(&sql.replace("{hosts}", "host > ?1 AND host <= ?2"), &values![after, last], visit)
+            }
             Self::ChangedSince(serial) => db.query(&among(changed), &values![serial], visit),
             Self::Hosts(hosts) => {
                 let sql = among(&PLACEHOLDERS);
@@ -151,10 +160,6 @@ pub(crate) fn each_host(
     only_feed: Option<FeedId>,
     visit: &mut dyn FnMut(Host, &HostEvents),
 ) -> Result<()> {
-    const CHANGED: &str = "SELECT host FROM import_hosts WHERE import_id IN (
-        SELECT object_id FROM changes WHERE serial > ?1 AND kind = 'import'
-        UNION SELECT id FROM imports WHERE feed_id IN (
-            SELECT object_id FROM changes WHERE serial > ?1 AND kind = 'feed'))";
     let of_feed = only_feed.map(|feed| format!("AND feed_id = {feed}")).unwrap_or_default();
     let sql = format!(
         "SELECT host, feed_id, import_id, packed FROM events WHERE {{hosts}} {of_feed}
