@@ -174,8 +174,10 @@ fn retired(rng: &mut Rng, sample: Sha256, now: Time) -> Result<Story> {
 }
 
 fn sightings(rng: &mut Rng, campaign: &Campaign, samples: &[Sha256], now: Time) -> Result<Vec<Sighting>> {
-    let latest = match rng.u8(..4) {
-        0 => campaign.peak * DAY_SECONDS + rng.u32(..2 * DAY_SECONDS) - rng.u32(..2 * DAY_SECONDS),
+    // Some are active now, some were at the campaign's peak, and the rest thin out into the past.
+    let latest = match rng.u8(..12) {
+        0 => rng.u32(..DAY_SECONDS),
+        1..=3 => campaign.peak * DAY_SECONDS + rng.u32(..2 * DAY_SECONDS) - rng.u32(..2 * DAY_SECONDS),
         _ => rng.u32(..DAYS * DAY_SECONDS).min(rng.u32(..DAYS * DAY_SECONDS)),
     };
     // Older than the showcase's latest.

@@ -42,6 +42,7 @@ finds("addresses, and what only looks like one", [
 
 finds("markup and JSON", [
   ["[a.example](https://b.example/x_(y)z.example),[c](http://c.example/)", "a.example b.example c.example"],
+  ["[a.example/x](https://b.example/y) [2001:db8::1]:80/p.example,q.example", "a.example b.example 2001:db8::1"],
   ["**a.example** _b.example_ `c.example` |d.example|e.example|", "a.example b.example c.example d.example e.example"],
   ["<a href='http://a.example/x'>b.example</a><script src=\"//c.example/d.example\">", "a.example b.example c.example"],
   ['{"url":"https:\\/\\/a.example\\/p.example","note":"x\\nb.example\\tc.example"}', "a.example b.example c.example"],
@@ -52,6 +53,8 @@ finds("logs", [
   ["client @0x7f 192.0.2.1#5353 (a.example): query: a.example IN A + (192.0.2.53)", "192.0.2.1 a.example 192.0.2.53"],
   ["TCP_MISS/200 GET http://a.example/x - HIER_DIRECT/192.0.2.2 text/html", "a.example 192.0.2.2"],
   ["IP 192.0.2.1.51234 > 192.0.2.2.443: Flags", "192.0.2.1 192.0.2.2"],
+  ["01/02/2030,a.example,text/html,192.0.2.1/24,C:\\x\\y.exe,b.example", "a.example 192.0.2.1 b.example"],
+  ["GET,/x/p.example,a.example", "a.example"],
   ["Q A (4)mail(1)a(7)example(0)", "mail.a.example"],
   ["2030/01/02,http://a.example/x,192.0.2.1,b.example", "a.example 192.0.2.1 b.example"],
   ["http://a.example,b.example http://c.example/x,http://d.example/y", "a.example b.example c.example d.example"],
@@ -70,6 +73,7 @@ finds("nothing of a URL's credentials, path, query or fragment", [
   ["user.example:p!ss.example@a.example:21", "a.example"],
   ["GET /login?next=p.example&u=q.example HTTP/1.1", ""],
   ["GET /index.php?next=p.example HTTP/1.1", ""],
+  ["GET /x/y,p.example intranet/x?u=q.example", ""],
   ["GET /?next=p.example HTTP/1.1", ""],
   ["a.example/1,p.example b.example/?q=r.example c.example#s.example", "a.example b.example c.example"],
   ["http://a.example/x'p.example'(q.example)[r.example]", "a.example"],

@@ -31,7 +31,7 @@ test("the demo's link signs in, and its key goes only to the tab's storage", asy
   assert.deepEqual(kept, { tab: [key], elsewhere: 0, history: ["#/overview"] });
 
   await tab.click("Details of gate[.]lumen-sync[.]example");
-  assert.equal(await tab.page.getByText("with this one").count(), 3, "each pivot of the demo leads somewhere");
+  assert.equal(await tab.page.getByText("including this host").count(), 3, "each pivot of the demo leads somewhere");
   await tab.search("old.lumen-sync.example");
   assert.match(await tab.text(".banner"), /^Outside the window/);
   await tab.click("Sign out");

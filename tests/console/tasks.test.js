@@ -160,7 +160,7 @@ describe("host page", () => {
     for (const [kind, hosts] of Object.entries(related)) {
       const section = tab.page.getByRole("region", { name: `Same ${kind}` });
       assert.deepEqual(await section.locator(".host").allTextContents(), hosts);
-      await tab.click(section.getByText(`All ${hosts.length + 1} hosts`));
+      await tab.click(section.getByText(`All ${hosts.length + 1},`));
       assert.deepEqual(await tab.hosts(), [GATE, ...hosts]);
       await tab.back();
     }
@@ -239,15 +239,19 @@ describe("bulk check", () => {
     assert.deepEqual([await tab.page.locator("textarea").inputValue(), await tab.hosts()], ["", []]);
   });
 
+  test("it reads a file, in UTF-16 too", async (t) => {
+    const tab = await suite.open(t, "#/bulk");
+    const buffer = Buffer.from("\ufeffQ A (4)twin(7)example(0)\r\n", "utf16le");
+    await tab.page.locator("[type=file]").setInputFiles({ name: "dns.log", mimeType: "text/plain", buffer });
+    await tab.page.locator(".results").waitFor();
+    assert.match(await tab.text(), /the file dns\.log.* 1 of 1 host listed/);
+  });
+
   test("past 50,000 hosts it says so, and shows a page at a time", async (t) => {
     const tab = await suite.open(t, "#/bulk");
     const hosts = Array.from({ length: 50_005 }, (_, number) => `bot${number}.example`);
-    const file = {
-      name: "dns.log",
-      mimeType: "text/plain",
-      buffer: Buffer.from(`\ufeff${hosts.join("\r\n")}`, "utf16le"),
-    };
-    await tab.page.locator("[type=file]").setInputFiles(file);
+    await tab.page.evaluate((text) => navigator.clipboard.writeText(text), hosts.join("\n"));
+    await tab.page.locator("textarea").press("Control+V");
     await tab.page.locator(".results").waitFor();
     assert.match(await tab.text(), new RegExp(`first 50,000 of 50,005 hosts.* ${BOTS} of 50,000 hosts listed`));
     assert.equal((await tab.hosts()).length, 100);

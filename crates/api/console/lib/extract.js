@@ -92,7 +92,11 @@ function readWord(text, start, end, report) {
   if (/(?:^|[^\w:/\\])(?:\/\/|\\\\)$/.test(before)) return readUrl(text, start, before.at(-3) ?? "", report);
   // Squid writes HIER_DIRECT/192.0.2.1. Anything else after a slash is a path or a version.
   const isInPath = /(?:[/\\]|\/[?#])$/.test(before) && !/(?:DIRECT|PARENT|_DST)\/$/.test(before);
-  if (isInPath) return endOfUrl(text, end, before.at(-2) ?? "");
+  if (isInPath) {
+    // A date, a media type or a Windows path may have a log's next field straight after it.
+    const isUrlPath = /^[?#]/.test(after) || !/(?:\w\/|\\)$/.test(before);
+    return isUrlPath ? endOfUrl(text, end, before.at(-2) ?? "") : end;
+  }
   // A mailbox's name may hold `=`, and a password anything.
   const joinsAnAt = text.slice(end, end + 128).match(/^([=/?#])[^\s"<>,;/?=]*@/)?.[1];
   if (joinsAnAt === "=") return end;
@@ -108,10 +112,11 @@ function readWord(text, start, end, report) {
     if (isMailbox && !isAddress(host)) report(host, "email");
     else report(host, !isPlain && (isField || FILE_NAME.test(host)) ? "file" : undefined);
   }
-  // A number after a slash is a port, a prefix length or part of a date.
-  const hasOnlyNumber = /^[/#]\d+(?:$|[\s,;|)])/.test(after);
+  // After an address, a bare number is a port or a prefix length.
+  const hasOnlyNumber = /[\d:]$/.test(word) && /^[/#]\d+(?:$|[\s,;|)])/.test(after);
   const isHostLike = /[.:\ue000]/.test(word);
-  return hasPath && isHostLike && !hasOnlyNumber ? endOfUrl(text, end, opener === "[" ? "" : opener) : end;
+  if (!hasPath || !isHostLike || hasOnlyNumber) return end;
+  return endOfUrl(text, end, after.startsWith("]") ? "" : opener);
 }
 
 /**

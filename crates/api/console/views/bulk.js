@@ -12,6 +12,8 @@ import { Slot } from "../ui/slot.js";
 import { bulkResults } from "./bulk-results.js";
 
 const MAX_FILE_MIB = 32;
+/** A browser takes seconds to lay out much more than this in a text box. */
+const MAX_SHOWN_CHARACTERS = 100_000;
 /** @type {{doubt: Doubt, param: string, one: string, many: string}[]} */
 const DOUBTS = [
   { doubt: "email", param: "emails", one: "e-mail domain", many: "e-mail domains" },
@@ -20,7 +22,7 @@ const DOUBTS = [
 
 // A paste may hold secrets, so it stays in memory: it outlasts a visit to a host's page, but not a reload.
 let draft = "";
-/** @type {{found: Found[], fileName?: string} | undefined} */
+/** @type {{found: Found[], origin?: string} | undefined} */
 let checked;
 
 /** @param {string} text */
@@ -56,12 +58,20 @@ function pasteForm(check) {
     placeholder: "The loader fetched hxxps://cdn[.]example/a.bin and then called 192[.]0[.]2[.]255:443…",
     "data-focus": "paste",
     oninput: () => (draft = text.value),
+    onpaste: (/** @type {ClipboardEvent} */ event) => {
+      const pasted = event.clipboardData?.getData("text/plain") ?? "";
+      if (pasted.length <= MAX_SHOWN_CHARACTERS) return;
+      event.preventDefault();
+      const whole = [text.value.slice(0, text.selectionStart), pasted, text.value.slice(text.selectionEnd)].join("\n");
+      checkUnseen(whole, `Checked ${number(pasted.length)} pasted characters, too many to show above.`);
+    },
     onkeydown: (/** @type {KeyboardEvent} */ event) =>
       event.key === "Enter" && (event.ctrlKey || event.metaKey) && submit(),
   });
   text.value = draft;
   const submit = () => {
-    setPaste(text.value);
+    // An empty box may stand for a text that was too long to show.
+    if (text.value || !checked?.origin) setPaste(text.value);
     check();
   };
   const clear = () => {
@@ -70,14 +80,19 @@ function pasteForm(check) {
     text.focus();
     check();
   };
+  /** @param {string} content @param {string} origin */
+  const checkUnseen = (content, origin) => {
+    checked = { found: extractHosts(content), origin };
+    draft = text.value = picker.value = "";
+    check();
+  };
   const readFile = async () => {
     const file = picker.files?.[0];
     if (!file) return;
     if (file.size > MAX_FILE_MIB * 2 ** 20) return toast(`That file is over ${MAX_FILE_MIB} MiB. Split it first.`);
-    checked = { found: extractHosts(decode(new Uint8Array(await file.arrayBuffer()))), fileName: file.name };
-    draft = text.value = picker.value = "";
-    check();
+    checkUnseen(decode(new Uint8Array(await file.arrayBuffer())), `Checked the file ${file.name}.`);
   };
+  /** @type {HTMLInputElement} */
   const picker = h("input", { type: "file", hidden: true, onchange: readFile });
   return form(
     submit,
@@ -104,16 +119,11 @@ function decode(bytes) {
 /** @param {Page} page @param {{status?: string, page?: string}} state */
 async function check(page, state) {
   if (!checked) return undefined;
-  const { found, fileName } = checked;
+  const { found, origin } = checked;
   const wanted = DOUBTS.filter(({ param }) => page.params[param]).map(({ doubt }) => doubt);
   const candidates = found.filter(({ doubt }) => !doubt || wanted.includes(doubt));
   const sent = candidates.slice(0, MAX_MATCH_INPUTS);
-  const options = h(
-    "div",
-    { class: "chips" },
-    fileName && h("span", { class: "tag" }, fileName),
-    switches(page, found),
-  );
+  const options = h("div", { class: "chips" }, origin && h("p", { class: "origin" }, origin), switches(page, found));
   if (sent.length === 0) {
     return [
       options,

@@ -2,7 +2,7 @@
 
 /** @import {Params, Row} from "../lib/types.js" */
 /** @import {Page} from "../page.js" */
-import { counted, number } from "../lib/format.js";
+import { number } from "../lib/format.js";
 import { isAddress } from "../lib/hosts.js";
 import { sampleHashes } from "../lib/rows.js";
 import { h, muted } from "../ui/dom.js";
@@ -50,6 +50,6 @@ async function others(page, host, filter) {
   const shown = rows.filter((row) => row.host !== host).slice(0, SHOWN);
   if (shown.length === 0) return h("p", { class: "muted" }, "No other host.");
   const items = shown.map((row) => h("li", {}, hostName(row.host), detailsLink(page, row.host)));
-  const all = `All ${counted(pagination.total_rows, "host")}, with this one`;
+  const all = `All ${number(pagination.total_rows)}, including this host`;
   return [h("ul", {}, items), h("a", { href: page.href("search", filter) }, all)];
 }
