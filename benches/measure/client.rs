@@ -71,6 +71,14 @@ impl Connection {
         headers.find(|(found, _)| found.eq_ignore_ascii_case(name)).map(|(_, value)| value)
     }
 
+    /// Until the path is found.
+    pub fn wait_for(&mut self, path: &str) -> Result<()> {
+        while self.get(path, "")? != 200 {
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        Ok(())
+    }
+
     pub fn json(&mut self, path: &str) -> Result<serde_json::Value> {
         ensure!(self.get(path, "")? == 200, "{path}: {}", self.head);
         Ok(serde_json::from_slice(&self.body)?)

@@ -6,17 +6,18 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use hostintel_model::DEFAULT_WINDOW_DAYS;
 use tempfile::TempDir;
 
 use crate::client::{Connection, GZIP, Target, median, rate};
-use crate::product::Product;
+use crate::product::{Cache, Product};
 use crate::serving::lookups;
 
 const EXPORT: &str = "/v1/export/diresearch?format=";
 const MATCHED_HOSTS: usize = 50_000;
 
 pub fn measure(product: &Product, round: Duration) -> Result<()> {
-    let server = product.serve(64)?;
+    let server = product.serve(Cache::Default)?;
     let (target, mut connection) = (&server.target, Connection::open(&server.target)?);
     println!();
     match Nginx::start() {
@@ -24,7 +25,7 @@ pub fn measure(product: &Product, round: Duration) -> Result<()> {
         Err(error) => println!("exports are not compared, since nginx did not start: {error}"),
     }
 
-    let lookups = lookups(&mut connection)?;
+    let lookups = lookups(&mut connection, DEFAULT_WINDOW_DAYS)?;
     let cursor = connection.json("/v1/changes/diresearch")?["cursor"].as_str().context("no cursor")?.to_owned();
     connection.get(&format!("{EXPORT}domains"), "")?;
     let conditional = format!("If-None-Match: {}\r\n", connection.header("etag").context("no ETag")?);

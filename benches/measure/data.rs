@@ -59,6 +59,26 @@ pub fn write_sightings(path: &Path, hosts: u32) -> Result<u64> {
     Ok(total)
 }
 
+/// A sighting of now for each host.
+pub fn write_one_each(path: &Path, hosts: u32) -> Result<()> {
+    let (mut file, now) = (BufWriter::new(File::create(path)?), now());
+    for number in 0..hosts {
+        let (host, time) = (host(number), now.plus_seconds(-i64::from(number % 3600)));
+        writeln!(file, r#"{{"host":"{host}","seenAt":"{time}","source":"threatFeed","family":"lumma"}}"#)?;
+    }
+    Ok(file.flush()?)
+}
+
+pub fn write_samples(path: &Path, host: &str, samples: u32) -> Result<()> {
+    let (mut file, mut rng, now) = (BufWriter::new(File::create(path)?), Rng::with_seed(3), now());
+    for _ in 0..samples {
+        let (time, sample) =
+            (now.plus_seconds(-i64::from(rng.u32(..DAY_SECONDS))), Sha256(std::array::from_fn(|_| rng.u8(..))));
+        writeln!(file, r#"{{"host":"{host}","seenAt":"{time}","source":"malwareSample","sha256":"{sample}"}}"#)?;
+    }
+    Ok(file.flush()?)
+}
+
 pub fn write_context(path: &Path, hosts: u32) -> Result<()> {
     let (mut file, mut rng, today) = (BufWriter::new(File::create(path)?), Rng::with_seed(2), now().day());
     for number in (0..hosts).filter(|number| number % 10 < 7) {

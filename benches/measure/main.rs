@@ -2,12 +2,16 @@
 //!
 //!     cargo bench -- [--hosts N] [--seconds S] [PART...]
 
+mod changes;
 mod client;
 mod consumers;
 mod data;
 mod enrichment;
+mod filters;
+mod latency;
 mod memory;
 mod product;
+mod scale;
 mod serving;
 
 use std::time::Duration;
@@ -15,7 +19,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
 
-use crate::product::Product;
+use crate::product::{Cache, Product};
 
 #[derive(Parser)]
 struct Args {
@@ -33,8 +37,16 @@ struct Args {
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Part {
-    /// Request rates, and how soon a change shows
+    /// Loading, memory and request rates
     Serving,
+    /// Filtered pages
+    Filters,
+    /// How soon one write shows, and what it costs
+    Changes,
+    /// Ten times the hosts
+    Scale,
+    /// Lookups beside other work, and memory during an update
+    Latency,
     /// Exports, polls and bulk matches
     Consumers,
     /// Network context and resolver logs
@@ -51,8 +63,21 @@ fn main() -> Result<()> {
         if wants(Part::Serving) {
             serving::measure(&product, round)?;
         }
+        if wants(Part::Filters) {
+            filters::measure(&product, round)?;
+        }
+        // Scale measures them too.
+        if wants(Part::Changes) && !wants(Part::Scale) {
+            changes::measure(&product, &product.serve(Cache::Default)?)?;
+        }
         if wants(Part::Consumers) {
             consumers::measure(&product, round)?;
+        }
+        if wants(Part::Scale) {
+            scale::measure(&product, round)?;
+        }
+        if wants(Part::Latency) {
+            latency::measure(&product, round)?;
         }
         if wants(Part::Enrichment) {
             enrichment::measure(&product)?;

@@ -11,6 +11,16 @@ use tempfile::TempDir;
 use crate::client::{Connection, Target};
 use crate::data;
 
+const NEEDS_LINUX: &str = "this figure needs Linux";
+/// And one more for each host. The allocator reserves a gibibyte at a time.
+const CAP_KIB: u32 = 3 << 20;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cache {
+    Default,
+    Off,
+}
+
 pub struct Product {
     pub folder: TempDir,
     pub hosts: u32,
@@ -39,23 +49,25 @@ impl Product {
 
     /// Generates and imports the data, and prints what that took.
     pub fn loaded(hosts: u32) -> Result<Self> {
-        let mut product = Self::empty()?;
+        let mut product = Self { hosts, ..Self::empty()? };
         let folder = product.folder.path();
         let sightings = data::write_sightings(&folder.join("sightings.ndjson"), hosts)?;
         data::write_context(&folder.join("context.ndjson"), hosts)?;
         println!("{hosts} hosts, {sightings} sightings");
-        let import = || product.time("import sightings.ndjson").map(|took| sightings as f64 / took.as_secs_f64());
-        let (import_rate, repeat_rate) = (import()?, import()?);
-        println!("import: {import_rate:.0} sightings/s, and {repeat_rate:.0}/s when all are duplicates");
+        let import_rate = sightings as f64 / product.time("import sightings.ndjson")?.as_secs_f64();
+        println!("import: {import_rate:.0} sightings/s");
         println!("enrich import: {:.1} s", product.time("enrich import context.ndjson")?.as_secs_f64());
         let bytes = fs::metadata(folder.join("store.db"))?.len();
         println!("store: {} MB, {} bytes a sighting", bytes / 1_000_000, bytes / sightings);
         product.key = product.run("keys create --name benchmark --group diresearch")?.trim().to_owned();
-        Ok(Self { hosts, sightings, import_rate, ..product })
+        Ok(Self { sightings, import_rate, ..product })
     }
 
     pub fn command(&self, words: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_hostintel"));
+        // Under a cap on memory, so that a regression cannot take the machine down.
+        let cap = format!(r#"ulimit -d {} && exec "$@""#, CAP_KIB + self.hosts);
+        let mut command = Command::new("sh");
+        command.args(["-c", &cap, "sh", env!("CARGO_BIN_EXE_hostintel")]);
         command.current_dir(&self.folder).env_remove("HOSTINTEL_CONFIG").args(["--db", "store.db"]);
         command.args(words.split_whitespace());
         command
@@ -72,28 +84,47 @@ impl Product {
         self.run(words).map(|_| began.elapsed())
     }
 
-    pub fn serve(&self, cache_mb: u32) -> Result<Server> {
-        fs::write(self.folder.path().join("serve.toml"), format!("serve.cache_mb = {cache_mb}"))?;
+    pub fn serve(&self, cache: Cache) -> Result<Server> {
+        self.serve_with(cache, &[])
+    }
+
+    pub fn serve_with(&self, cache: Cache, environment: &[(&str, String)]) -> Result<Server> {
+        fs::write(self.folder.path().join("serve.toml"), if cache == Cache::Off { "serve.cache_mb = 0" } else { "" })?;
         let began = Instant::now();
-        let mut process =
-            self.command("--config serve.toml serve --listen 127.0.0.1:0").stderr(Stdio::piped()).spawn()?;
+        let mut process = self
+            .command("--config serve.toml serve --listen 127.0.0.1:0")
+            .envs(environment.to_vec())
+            .stderr(Stdio::piped())
+            .spawn()?;
         let mut first_line = String::new();
         BufReader::new(process.stderr.as_mut().context("no stderr")?).read_line(&mut first_line)?;
         let address = first_line.split_once("address=").context(first_line.clone())?.1.trim().parse()?;
         let mut server =
             Server { process, target: Target { address, key: self.key.clone() }, time_to_ready: Duration::ZERO };
-        let mut connection = Connection::open(&server.target)?;
-        while connection.get("/readyz", "")? != 200 {
-            std::thread::sleep(Duration::from_millis(5));
-        }
+        Connection::open(&server.target)?.wait_for("/readyz")?;
         server.time_to_ready = began.elapsed();
         Ok(server)
     }
 }
 
 impl Server {
-    pub fn resident_bytes(&self) -> Option<u64> {
-        memory_of(&self.process, "VmRSS:")
+    pub fn resident_bytes(&self) -> Result<u64> {
+        memory_of(&self.process, "VmRSS:").context(NEEDS_LINUX)
+    }
+
+    pub fn peak_bytes(&self) -> Result<u64> {
+        memory_of(&self.process, "VmHWM:").context(NEEDS_LINUX)
+    }
+
+    pub fn forget_peak(&self) -> Result<()> {
+        fs::write(format!("/proc/{}/clear_refs", self.process.id()), "5").context(NEEDS_LINUX)
+    }
+
+    /// Of the threads that it has now.
+    pub fn processor_time(&self) -> Result<Duration> {
+        let threads = fs::read_dir(format!("/proc/{}/task", self.process.id())).context(NEEDS_LINUX)?;
+        let figures = threads.flatten().filter_map(|thread| fs::read_to_string(thread.path().join("schedstat")).ok());
+        Ok(figures.filter_map(|text| text.split(' ').next()?.parse().ok()).map(Duration::from_nanos).sum())
     }
 }
 
