@@ -9,7 +9,7 @@ use super::{import, keys, serve};
 use crate::follow::Loaded;
 use crate::output::{note, say};
 use crate::sample;
-use crate::settings::{DEFAULT_LISTEN, Settings};
+use crate::settings::{DEFAULT_LISTEN, LogFormat, LogLevel, Settings};
 
 /// Try it: a scratch store with sample data or your files, a key, and a ready curl line
 #[derive(clap::Args)]
@@ -25,7 +25,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, mut settings: Settings) -> Result<()> {
-        tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(tracing::Level::WARN).init();
+        let _log = serve::logging::start(LogFormat::Text, LogLevel::Warn)?;
         let listener = match self.listen.as_deref().or(settings.serve.listen.as_deref()) {
             Some(address) => serve::listen(address)?,
             None => serve::listen(DEFAULT_LISTEN).or_else(|_| serve::listen("127.0.0.1:0"))?,
@@ -43,7 +43,7 @@ impl Args {
             vec![target_with_rows(&mut store)?]
         };
         let key = keys::create(&mut store, &Grant { name: "demo".to_owned(), groups: Groups::ALL, expires: None })?;
-        serve::serve(&settings, listener, |address| {
+        serve::Listening::plain(listener)?.serve(&settings, |address| {
             note!("\nServing on http://{address} until Ctrl-C. In another terminal:\n");
             targets.iter().try_for_each(|target| say!("{}", curl_line(address, &key, target)))?;
             note!("");

@@ -5,7 +5,9 @@ use hostintel_model::{Grant, KeyHash, Time};
 use hyper::HeaderMap;
 use hyper::header::{AUTHORIZATION, HeaderName};
 
+use crate::caller::Caller;
 use crate::error::ApiError;
+use crate::request_log::Record;
 
 pub(crate) const X_API_KEY: HeaderName = HeaderName::from_static("x-api-key");
 
@@ -15,9 +17,12 @@ pub(crate) fn authenticate<'a>(
     snapshot: &'a Snapshot,
     now: Time,
     takes_basic: bool,
-) -> Result<&'a Grant, ApiError> {
+    record: &mut Record<'a>,
+) -> Result<(Caller, &'a Grant), ApiError> {
     let key = presented_key(headers, takes_basic).ok_or(ApiError::MissingKey { takes_basic })?;
-    snapshot.grant(&key).filter(|grant| !grant.is_expired(now)).ok_or(ApiError::BadKey { takes_basic })
+    let grant = snapshot.grant(&key).ok_or(ApiError::BadKey { takes_basic })?;
+    (record.key_name, record.has_valid_key) = (Some(grant.name.as_str()), !grant.is_expired(now));
+    if record.has_valid_key { Ok((Caller::of(&key), grant)) } else { Err(ApiError::BadKey { takes_basic }) }
 }
 
 fn presented_key(headers: &HeaderMap, takes_basic: bool) -> Option<KeyHash> {

@@ -57,7 +57,8 @@ impl Call<'_> {
         parts: impl Iterator<Item = Vec<u8>> + Send + 'static,
     ) -> Answer {
         let (coding, can_chunk) = (self.coding(), self.request.version >= Version::HTTP_11);
-        Ok(Reply::ok(media_type, coding, Body::of_parts(parts, coding, can_chunk, &self.api.workers).await?))
+        let body = Body::of_parts(parts, coding, can_chunk, &self.api.workers, &self.api.buffers).await?;
+        Ok(Reply::ok(media_type, coding, body))
     }
 }
 

@@ -25,10 +25,16 @@ pub(crate) enum ApiError {
     Method(&'static str),
     /// With what is wrong with it.
     CursorExpired(&'static str),
+    /// With the time until the key may ask again.
+    RateLimited {
+        seconds: u64,
+    },
     Internal,
     Loading,
     /// The cursor is from a server that is ahead of this one.
     Behind,
+    /// The key has its share of the workers' queue, or of memory.
+    Busy,
 }
 
 impl From<std::io::Error> for ApiError {
@@ -52,8 +58,9 @@ impl ApiError {
             Self::NoSuchPath | Self::NoSuchHost => (StatusCode::NOT_FOUND, "not_found"),
             Self::Method(_) => (StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed"),
             Self::CursorExpired(_) => (StatusCode::GONE, "cursor_expired"),
+            Self::RateLimited { .. } => (StatusCode::TOO_MANY_REQUESTS, "rate_limited"),
             Self::Internal => (StatusCode::INTERNAL_SERVER_ERROR, "internal_error"),
-            Self::Loading | Self::Behind => (StatusCode::SERVICE_UNAVAILABLE, "unavailable"),
+            Self::Loading | Self::Behind | Self::Busy => (StatusCode::SERVICE_UNAVAILABLE, "unavailable"),
         }
     }
 
@@ -68,6 +75,8 @@ impl ApiError {
             Self::Method(allowed) => json.text(&format!("only {allowed} is allowed")),
             Self::CursorExpired(cause) => json.text(&format!("cursor {cause}; start again without one")),
             Self::Behind => json.text("this server has not caught up with the cursor yet"),
+            Self::RateLimited { .. } => json.text("the API key is over its rate limit"),
+            Self::Busy => json.text("too many expensive requests or unread answers; try again"),
             Self::Internal => json.text("the request could not be completed"),
             Self::Loading => json.text("the data is still loading"),
         };
@@ -86,8 +95,12 @@ impl ApiError {
             Self::MissingKey { .. } => Some((WWW_AUTHENTICATE, r#"Bearer realm="hostintel""#)),
             Self::BadKey { .. } => Some((WWW_AUTHENTICATE, r#"Bearer realm="hostintel", error="invalid_token""#)),
             Self::Method(allowed) => Some((ALLOW, allowed)),
-            Self::Loading | Self::Behind => Some((RETRY_AFTER, "1")),
+            Self::Loading | Self::Behind | Self::Busy => Some((RETRY_AFTER, "1")),
             _ => None,
+        };
+        let header = match self {
+            Self::RateLimited { seconds } => Some((RETRY_AFTER, seconds.into())),
+            _ => header.map(|(name, value)| (name, HeaderValue::from_static(value))),
         };
         Reply { status, header, ..Reply::plain(json) }
     }

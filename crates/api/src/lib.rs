@@ -4,34 +4,48 @@
 
 mod auth;
 mod body;
+mod buffers;
 mod cache;
 mod call;
+mod caller;
 mod coding;
 mod cursor;
 mod error;
 mod filters;
 mod handlers;
+mod limits;
+mod metrics;
 mod openapi;
 mod params;
+mod rate;
 mod reply;
 mod request_id;
+mod request_log;
 mod routes;
 mod server;
-mod socket;
+mod upload;
 mod work;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use arc_swap::ArcSwapOption;
 pub use body::Body;
+use buffers::Buffers;
 use cache::{PageCache, SetCache};
 use hostintel_index::Snapshot;
 use hostintel_model::{Clock, Time};
 use hyper::header::HeaderValue;
+pub use limits::Limits;
+pub use metrics::ApiMetrics;
+use metrics::{ConnectionCounts, RequestCounts};
+use rate::RateLimit;
 use request_id::RequestIds;
-pub use server::serve;
+pub use request_log::LoggedRequests;
+use request_log::RequestLog;
+pub use server::Server;
 use work::Workers;
+pub use work::lower_priority;
 
 /// The service. It answers 503 until a snapshot is published.
 pub struct Api {
@@ -40,7 +54,13 @@ pub struct Api {
     cache_bytes: u64,
     has_console: bool,
     request_ids: RequestIds,
+    limits: Limits,
     workers: Workers,
+    buffers: Buffers,
+    rate_limit: Option<RateLimit>,
+    log: RequestLog,
+    requests: RequestCounts,
+    connections: Arc<ConnectionCounts>,
     /// When the snapshot was last known to be the store's newest state, in seconds since 1970.
     current_at: AtomicU32,
 }
@@ -55,6 +75,10 @@ struct Served {
 
 impl Api {
     pub fn new(clock: Clock, cache_bytes: u64) -> Self {
+        Self::limited(clock, cache_bytes, Limits::default())
+    }
+
+    pub fn limited(clock: Clock, cache_bytes: u64, limits: Limits) -> Self {
         Self {
             served: ArcSwapOption::empty(),
             current_at: AtomicU32::new(clock().unix()),
@@ -62,13 +86,23 @@ impl Api {
             cache_bytes,
             has_console: true,
             request_ids: RequestIds::new(),
-            workers: Workers::new(),
+            workers: Workers::new(limits.workers, limits.max_waiting),
+            buffers: Buffers::new(limits.buffer_bytes),
+            rate_limit: limits.requests_per_minute.map(|rate| RateLimit::new(rate, limits.burst)),
+            limits,
+            log: RequestLog::default(),
+            requests: RequestCounts::default(),
+            connections: Arc::default(),
         }
     }
 
     /// Without the console, its paths are unknown.
     pub fn with_console(self, has_console: bool) -> Self {
         Self { has_console, ..self }
+    }
+
+    pub fn with_request_log(self, logged: LoggedRequests) -> Self {
+        Self { log: RequestLog::new(logged), ..self }
     }
 
     /// Answers from this snapshot from now on. Requests in flight finish with the one that they began with.
@@ -91,4 +125,9 @@ impl Api {
     fn current_at(&self) -> Time {
         Time::saturating(self.current_at.load(Ordering::Relaxed).into())
     }
+}
+
+/// One request's panic must not fail every later one.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -20,7 +20,7 @@ const LEAST_TO_COMPRESS: usize = 1000;
 pub(crate) struct Reply<B = Bytes> {
     pub status: StatusCode,
     pub media_type: &'static str,
-    pub header: Option<(HeaderName, &'static str)>,
+    pub header: Option<(HeaderName, HeaderValue)>,
     pub coding: Coding,
     pub body: B,
 }
@@ -47,16 +47,21 @@ impl<B> Reply<B> {
 
     /// `headers` holds those that the route has added.
     pub fn into_response(self, request_id: HeaderValue, mut headers: HeaderMap) -> Response<B> {
-        let fixed = [
-            (CONTENT_TYPE, self.media_type),
-            (VARY, "Accept-Encoding"),
-            // A shared cache knows nothing of `X-API-Key`, and could hand one group's answer to another.
-            (CACHE_CONTROL, "no-store"),
-            (X_CONTENT_TYPE_OPTIONS, "nosniff"),
-        ];
-        let coding = (self.coding != Coding::Identity).then(|| (CONTENT_ENCODING, self.coding.token()));
-        for (name, value) in fixed.into_iter().chain(coding).chain(self.header) {
-            headers.insert(name, HeaderValue::from_static(value));
+        // These values are checked when the program is compiled, and not for each answer.
+        let media_type = match self.media_type {
+            JSON => const { HeaderValue::from_static(JSON) },
+            other => HeaderValue::from_static(other),
+        };
+        headers.insert(CONTENT_TYPE, media_type);
+        headers.insert(VARY, const { HeaderValue::from_static("Accept-Encoding") });
+        // A shared cache knows nothing of `X-API-Key`, and could hand one group's answer to another.
+        headers.insert(CACHE_CONTROL, const { HeaderValue::from_static("no-store") });
+        headers.insert(X_CONTENT_TYPE_OPTIONS, const { HeaderValue::from_static("nosniff") });
+        if self.coding != Coding::Identity {
+            headers.insert(CONTENT_ENCODING, HeaderValue::from_static(self.coding.token()));
+        }
+        if let Some((name, value)) = self.header {
+            headers.insert(name, value);
         }
         headers.insert(X_REQUEST_ID, request_id);
         let mut response = Response::new(self.body);

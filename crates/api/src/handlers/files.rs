@@ -71,7 +71,7 @@ impl Site {
         let own = [(ETAG, file.etag), (CONTENT_SECURITY_POLICY, self.policy), (REFERRER_POLICY, "no-referrer")];
         headers.extend(own.map(|(name, value)| (name, HeaderValue::from_static(value))));
         // A browser keeps the file but asks each time, so it never mixes the files of two releases.
-        let header = Some((CACHE_CONTROL, "no-cache"));
+        let header = Some((CACHE_CONTROL, HeaderValue::from_static("no-cache")));
         Ok(Reply { status, header, ..Reply::ok(file.media_type, coding, body.into()) })
     }
 }

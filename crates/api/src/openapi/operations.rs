@@ -265,6 +265,7 @@ impl Operation {
             (StatusCode::NOT_FOUND, self.path.contains('{')),
             (StatusCode::METHOD_NOT_ALLOWED, true),
             (StatusCode::GONE, matches!(self.route, Route::Data(_, DataRoute::Changes))),
+            (StatusCode::TOO_MANY_REQUESTS, needs_key),
             (StatusCode::INTERNAL_SERVER_ERROR, true),
             (StatusCode::SERVICE_UNAVAILABLE, needs_key || matches!(self.route, Route::Ready)),
         ];

@@ -25,7 +25,7 @@ struct Failure {
 }
 
 impl Failure {
-    fn all() -> [Self; 8] {
+    fn all() -> [Self; 9] {
         use ApiError::*;
         let failure = |name, about, errors: &[ApiError]| Self { name, about, errors: errors.to_vec() };
         let (invalid, takes_basic) = (ApiError::invalid("start_at and end_at must be sent together"), false);
@@ -36,8 +36,9 @@ impl Failure {
             failure("NotFound", "The path is unknown, or the host is not listed.", &[NoSuchHost]),
             failure("WrongMethod", "The answer to any other method, HEAD and OPTIONS included.", &[Method("GET")]),
             failure("CursorExpired", "Drop your copy, and ask with no cursor.", &[CursorExpired("is too old")]),
+            failure("RateLimited", "Only if the operator has set a rate limit.", &[RateLimited { seconds: 1 }]),
             failure("Fault", "A fault in the server.", &[Internal]),
-            failure("Unavailable", "The data is not loaded yet, or is behind the cursor. Try again.", &[Loading]),
+            failure("Unavailable", "The server is loading, busy, or behind the cursor. Try again.", &[Loading]),
         ]
     }
 

@@ -4,6 +4,7 @@
 mod console;
 mod consumers;
 mod exports;
+mod faults;
 mod openapi;
 mod specified;
 

@@ -130,7 +130,15 @@ fn real_answers_have_the_documented_statuses_headers_and_bodies() {
     let (mut validator, mut statuses) = (Validator::new(&document), BTreeSet::new());
     let of_another_store = Service::listing(&[], |_| ()).get("/v1/changes/diresearch")["cursor"].clone();
     let expired = format!("&cursor={}", of_another_store.as_str().unwrap());
-    let cases: [(_, &str, &[_]); 10] = [
+    let limits = hostintel_api::Limits {
+        requests_per_minute: 1.try_into().ok(),
+        burst: 1.try_into().unwrap(),
+        ..Default::default()
+    };
+    let limited = Service { api: Api::limited(Arc::new(|| time("2026-12-25")), 0, limits), ..Service::loading() };
+    limited.api.publish(snapshot());
+    let cases: [(_, &str, &[_]); 11] = [
+        (&limited, "", &[ALL]),
         (&ready, "", &[ALL]),
         (&ready, "&window_days=90", &[ALL]),
         (&ready, "&host=c2.example&family=lumma&port=443&country=NL,BR", &[ALL]),
@@ -166,7 +174,7 @@ fn real_answers_have_the_documented_statuses_headers_and_bodies() {
             }
         }
     }
-    assert_eq!(statuses, [200, 304, 400, 401, 403, 404, 410, 503].into());
+    assert_eq!(statuses, [200, 304, 400, 401, 403, 404, 410, 429, 503].into());
 }
 
 #[test]

@@ -4,35 +4,40 @@
 //! recognised on the way out, as a head with no request id, and ours is sent in its place.
 
 use std::io::{self, IoSlice};
+use std::net::IpAddr;
 use std::pin::Pin;
-use std::sync::Arc;
 use std::task::{Context, Poll, ready};
+use std::time::Duration;
 
 use bytes::{Buf, Bytes};
 use hyper::HeaderMap;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::net::TcpStream;
 
 use crate::Api;
 use crate::error::ApiError;
 use crate::request_id::X_REQUEST_ID;
+use crate::request_log::Record;
 
-pub(crate) struct Socket {
-    stream: TcpStream,
-    api: Arc<Api>,
+pub(super) struct WithErrorBodies<'a, S> {
+    stream: S,
+    api: &'a Api,
+    client: IpAddr,
     /// What is still to be sent of our answer.
     refusal: Option<Bytes>,
 }
 
-impl Socket {
-    pub fn new(stream: TcpStream, api: Arc<Api>) -> Self {
-        Self { stream, api, refusal: None }
+impl<'a, S> WithErrorBodies<'a, S> {
+    pub fn new(stream: S, api: &'a Api, client: IpAddr) -> Self {
+        Self { stream, api, client, refusal: None }
     }
 
     fn refusal(&self, cause: &str) -> Bytes {
-        let request_id = self.api.request_ids.issue();
-        let response = ApiError::invalid(cause).into_reply(&request_id).into_response(request_id, HeaderMap::new());
-        let (status, length) = (response.status(), response.body().len());
+        let (request_id, error) = (self.api.request_ids.issue(), ApiError::invalid(cause));
+        let (status, code) = error.status_and_code();
+        let record = Record { client: Some(self.client), failure: Some(code), ..Record::default() };
+        self.api.account_for(&record, &request_id, status, Duration::ZERO);
+        let response = error.into_reply(&request_id).into_response(request_id, HeaderMap::new());
+        let length = response.body().len();
         let mut bytes = format!("HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: {length}\r\n").into_bytes();
         for (name, value) in response.headers() {
             bytes.extend([name.as_str().as_bytes(), b": ", value.as_bytes(), b"\r\n"].concat());
@@ -53,7 +58,7 @@ fn cause_of_refusal(written: &[u8]) -> Option<&'static str> {
     (head.ends_with("\r\n\r\n") && !head.contains(X_REQUEST_ID.as_str())).then_some(cause)
 }
 
-impl AsyncWrite for Socket {
+impl<S: AsyncWrite + Unpin> AsyncWrite for WithErrorBodies<'_, S> {
     fn poll_write_vectored(self: Pin<&mut Self>, context: &mut Context, pieces: &[IoSlice]) -> Poll<io::Result<usize>> {
         let this = self.get_mut();
         if this.refusal.is_none() {
@@ -86,7 +91,7 @@ impl AsyncWrite for Socket {
     }
 }
 
-impl AsyncRead for Socket {
+impl<S: AsyncRead + Unpin> AsyncRead for WithErrorBodies<'_, S> {
     fn poll_read(mut self: Pin<&mut Self>, context: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
         Pin::new(&mut self.stream).poll_read(context, buffer)
     }

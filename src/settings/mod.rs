@@ -1,5 +1,7 @@
 //! Flags, environment and configuration file, in that order of precedence; and the real clock.
 
+mod serve;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -7,11 +9,10 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow};
 use hostintel_model::{Clock, Time};
 use serde::Deserialize;
+pub use serve::{DEFAULT_LISTEN, LogFormat, LogLevel, ServeSettings, TlsSettings};
 
 use crate::enrichers::EnrichSettings;
 use crate::location::is_url;
-
-pub const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
 
 #[derive(Clone)]
 pub struct Settings {
@@ -20,21 +21,6 @@ pub struct Settings {
     pub serve: ServeSettings,
     pub enrich: EnrichSettings,
     pub clock: Clock,
-}
-
-#[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields, default)]
-pub struct ServeSettings {
-    pub listen: Option<String>,
-    /// The most that finished pages may take, in MiB.
-    pub cache_mb: u32,
-    pub console: bool,
-}
-
-impl Default for ServeSettings {
-    fn default() -> Self {
-        Self { listen: None, cache_mb: 64, console: true }
-    }
 }
 
 #[derive(Default, Deserialize)]
@@ -55,6 +41,8 @@ impl ConfigFile {
             anyhow!("line {}: {}", line + 1, error.message())
         })?;
         file.db = file.db.map(|db| if is_url(&db) { db } else { path.with_file_name("").join(db) });
+        file.serve.anchor(&path.with_file_name(""));
+        file.enrich.keep_as_written(toml::from_str::<toml::Table>(&text).ok().and_then(|mut all| all.remove("enrich")));
         file.enrich.anchor(&path.with_file_name(""));
         Ok(file)
     }

@@ -1,0 +1,57 @@
+//! A panic, and a full queue.
+
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::atomic::AtomicBool;
+use std::task::{Context, Waker};
+
+use hostintel_api::{Limits, Server};
+
+use super::*;
+
+#[tokio::test]
+async fn a_panic_is_one_requests_500_and_its_connection_goes_on() {
+    let is_broken = Arc::new(AtomicBool::new(false));
+    let breaks_once = is_broken.clone();
+    let clock = move || if breaks_once.swap(false, Ordering::Relaxed) { panic!("s3cret") } else { time("2026-12-25") };
+    let api = Arc::new(Api::new(Arc::new(clock), 0));
+    api.publish(snapshot());
+    is_broken.store(true, Ordering::Relaxed);
+
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let mut stream = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+    let client = tokio::task::spawn_blocking(move || {
+        let (request, mut answers) = ("GET /v1/diresearch/c2.example HTTP/1.1\r\nX-API-Key: all\r\n", String::new());
+        write!(stream, "{request}X-Request-Id: first\r\n\r\n{request}Connection: close\r\n\r\n").unwrap();
+        stream.read_to_string(&mut answers).map(|_| answers).unwrap()
+    });
+    let answers = Server::of_api(listener, api, None).unwrap().run(client).await.unwrap();
+    let error = r#"{"code":"internal_error","message":"the request could not be completed","request_id":"first"}"#;
+    assert!(answers.starts_with("HTTP/1.1 500 ") && answers.contains(&format!("{error}}}HTTP/1.1 200 ")), "{answers}");
+}
+
+#[tokio::test]
+async fn a_key_that_floods_the_workers_gets_a_quick_503_while_lookups_and_other_keys_are_answered() {
+    let limits = Limits { workers: 1.try_into().unwrap(), max_waiting: 8, ..Limits::default() };
+    let api = Api::limited(Arc::new(|| time("2026-03-02")), 0, limits);
+    api.publish(snapshot());
+    let ask = |target, key| api.respond(Request::get(target).header(ALL.0, key).body(Full::default()).unwrap());
+    let (expensive, mut waiting) = ("/v1/diresearch?limit=3000", Vec::new());
+    let refusal = (0..10_000).find_map(|_| {
+        let mut answer = Box::pin(ask(expensive, "brief"));
+        match answer.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+            std::task::Poll::Ready(response) => Some(response).filter(|response| response.status() != 200),
+            std::task::Poll::Pending => {
+                waiting.push(answer);
+                None
+            }
+        }
+    });
+    let refusal = refusal.unwrap();
+    assert!(refusal.status() == 503 && refusal.headers()["retry-after"] == "1");
+    assert_eq!(ask("/v1/diresearch/old1.example", "brief").await.status(), 200);
+    assert_eq!(ask(expensive, "all").await.status(), 200);
+    for answer in waiting {
+        assert_eq!(answer.await.status(), 200);
+    }
+}

@@ -1,0 +1,132 @@
+//! The server's certificate, which follows its files.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::time::Duration;
+use std::{fmt, fs};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use arc_swap::ArcSwap;
+use rustls::ServerConfig;
+use rustls::crypto::CryptoProvider;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::{ClientHello, ResolvesServerCert};
+use rustls::sign::CertifiedKey;
+
+use crate::settings::TlsSettings;
+
+const POLL: Duration = Duration::from_secs(1);
+
+pub struct Certificate {
+    files: TlsSettings,
+    current: ArcSwap<CertifiedKey>,
+    /// Whether the files hold something that could not be taken into use.
+    is_outdated: AtomicBool,
+}
+
+/// What the files hold. Comparing that, and not times, also notices a link that is moved to an older file.
+#[derive(Clone, PartialEq, Eq)]
+struct Pair {
+    certificate: Result<Vec<u8>, String>,
+    key: Result<Vec<u8>, String>,
+}
+
+impl Certificate {
+    pub fn load(files: &TlsSettings) -> Result<Arc<Self>> {
+        let current = ArcSwap::from_pointee(Pair::read(files).parse(files).context("[serve.tls]")?);
+        Ok(Arc::new(Self { files: files.clone(), current, is_outdated: false.into() }))
+    }
+
+    pub fn server_config(self: &Arc<Self>) -> Result<Arc<ServerConfig>> {
+        let builder = ServerConfig::builder_with_provider(provider().into());
+        let mut config =
+            builder.with_safe_default_protocol_versions()?.with_no_client_auth().with_cert_resolver(self.clone());
+        config.alpn_protocols = vec![b"http/1.1".to_vec(), b"http/1.0".to_vec()];
+        Ok(Arc::new(config))
+    }
+
+    pub fn is_outdated(&self) -> bool {
+        self.is_outdated.load(Ordering::Relaxed)
+    }
+
+    /// Reloads whenever the files change or the sender sends, until that is dropped.
+    pub fn follow_files(self: Arc<Self>) -> Result<Sender<()>> {
+        let (reload, requests) = mpsc::channel();
+        std::thread::Builder::new().name("certificate".to_owned()).spawn(move || self.follow(&requests))?;
+        Ok(reload)
+    }
+
+    fn follow(&self, requests: &Receiver<()>) {
+        let (mut previous, mut tried) = (None, None);
+        loop {
+            let is_asked = match requests.recv_timeout(POLL) {
+                Ok(()) => true,
+                Err(RecvTimeoutError::Timeout) => false,
+                Err(RecvTimeoutError::Disconnected) => return,
+            };
+            let pair = Some(Pair::read(&self.files));
+            // Files that are still changing may be half of a renewal.
+            let is_new_and_settled = pair != tried && pair == previous;
+            if let Some(pair) = pair.as_ref().filter(|_| is_asked || is_new_and_settled) {
+                self.reload(pair, is_asked);
+                tried = Some(pair.clone());
+            }
+            previous = pair;
+        }
+    }
+
+    fn reload(&self, pair: &Pair, is_asked: bool) {
+        let parsed = pair.parse(&self.files);
+        self.is_outdated.store(parsed.is_err(), Ordering::Relaxed);
+        match parsed {
+            Ok(new) if is_asked || new.cert != self.current.load().cert => {
+                self.current.store(Arc::new(new));
+                tracing::info!("reloaded the certificate");
+            }
+            Ok(_) => {}
+            Err(error) => tracing::error!(error = format!("{error:#}"), "keeping the old certificate"),
+        }
+    }
+}
+
+#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds with only a C compiler")]
+fn provider() -> CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
+impl Pair {
+    fn read(files: &TlsSettings) -> Self {
+        let read = |path: &Path| fs::read(path).map_err(|error| error.to_string());
+        Self { certificate: read(&files.certificate_file), key: read(&files.key_file) }
+    }
+
+    /// No message repeats what a file holds. Nor does one name a file that is missing: that may be a pasted key.
+    fn parse(&self, files: &TlsSettings) -> Result<CertifiedKey> {
+        let certificate =
+            self.certificate.as_ref().map_err(|error| anyhow!("cannot read certificate_file: {error}"))?;
+        let key = self.key.as_ref().map_err(|error| anyhow!("cannot read key_file: {error}"))?;
+        let (certificate_name, key_name) = (files.certificate_file.display(), files.key_file.display());
+        let chain = CertificateDer::pem_slice_iter(certificate).collect::<Result<Vec<_>, _>>().unwrap_or_default();
+        ensure!(!chain.is_empty(), "{certificate_name} holds no whole chain of PEM certificates");
+        let key = PrivateKeyDer::from_pem_slice(key).map_err(|_| anyhow!("{key_name} holds no unencrypted PEM key"))?;
+        CertifiedKey::from_der(chain, key, &provider()).map_err(|error| match error {
+            rustls::Error::InconsistentKeys(_) => anyhow!("{key_name} is not the key of {certificate_name}"),
+            other => anyhow!("cannot use {certificate_name} with {key_name}: {other}"),
+        })
+    }
+}
+
+impl ResolvesServerCert for Certificate {
+    fn resolve(&self, _: ClientHello) -> Option<Arc<CertifiedKey>> {
+        Some(self.current.load_full())
+    }
+}
+
+impl fmt::Debug for Certificate {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Certificate").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,164 @@
+//! The `[serve]` tables of the configuration file.
+
+use std::num::{NonZeroU16, NonZeroU32};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use hostintel_api::{Limits, LoggedRequests};
+use serde::{Deserialize, Serialize};
+
+pub const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
+
+#[derive(Debug, Clone, Deserialize, Serialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct ServeSettings {
+    pub listen: Option<String>,
+    /// The most that finished pages may take, in MiB.
+    pub cache_mb: u32,
+    pub console: bool,
+    pub limits: LimitSettings,
+    pub log: LogSettings,
+    pub tls: Option<TlsSettings>,
+    pub metrics: Option<MetricsSettings>,
+}
+
+/// [`Limits`] as the file spells them.
+#[derive(Debug, Clone, Deserialize, Serialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct LimitSettings {
+    #[serde(with = "interval")]
+    header_timeout: Duration,
+    #[serde(with = "interval")]
+    body_timeout: Duration,
+    #[serde(with = "interval")]
+    idle_timeout: Duration,
+    #[serde(with = "interval")]
+    send_timeout: Duration,
+    min_send_rate: NonZeroU32,
+    #[serde(with = "interval")]
+    shutdown_timeout: Duration,
+    max_connections: NonZeroU32,
+    workers: NonZeroU16,
+    max_waiting: NonZeroU32,
+    buffer_mb: NonZeroU32,
+    /// 0 is no limit.
+    requests_per_minute: u32,
+    burst: NonZeroU32,
+}
+
+#[derive(Debug, Clone, Copy, Default, Deserialize, Serialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct LogSettings {
+    pub format: LogFormat,
+    pub level: LogLevel,
+    pub requests: LoggedRequests,
+}
+
+#[derive(Debug, Clone, Copy, Default, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LogFormat {
+    #[default]
+    Text,
+    Json,
+}
+
+#[derive(Debug, Clone, Copy, Default, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LogLevel {
+    Error,
+    Warn,
+    #[default]
+    Info,
+    Debug,
+}
+
+/// PEM files. They may be the same one.
+#[derive(Debug, Clone, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct TlsSettings {
+    pub certificate_file: PathBuf,
+    pub key_file: PathBuf,
+}
+
+#[derive(Debug, Clone, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct MetricsSettings {
+    pub listen: String,
+}
+
+impl ServeSettings {
+    pub fn address(&self) -> &str {
+        self.listen.as_deref().unwrap_or(DEFAULT_LISTEN)
+    }
+
+    /// Makes its paths relative to the configuration file's folder.
+    pub(super) fn anchor(&mut self, folder: &Path) {
+        let files = self.tls.iter_mut().flat_map(|tls| [&mut tls.certificate_file, &mut tls.key_file]);
+        files.for_each(|path| *path = folder.join(&path));
+    }
+}
+
+impl Default for ServeSettings {
+    fn default() -> Self {
+        let (limits, log) = Default::default();
+        Self { listen: None, cache_mb: 64, console: true, limits, log, tls: None, metrics: None }
+    }
+}
+
+impl Default for LimitSettings {
+    fn default() -> Self {
+        let limits = Limits::default();
+        let count = |count: usize| u32::try_from(count).ok().and_then(NonZeroU32::new).unwrap_or(NonZeroU32::MAX);
+        Self {
+            header_timeout: limits.header_timeout,
+            body_timeout: limits.body_timeout,
+            idle_timeout: limits.idle_timeout,
+            send_timeout: limits.send_timeout,
+            min_send_rate: limits.min_send_rate,
+            shutdown_timeout: limits.shutdown_timeout,
+            max_connections: count(limits.max_connections),
+            workers: limits.workers.try_into().unwrap_or(NonZeroU16::MAX),
+            max_waiting: count(limits.max_waiting),
+            buffer_mb: count(limits.buffer_bytes >> 20),
+            requests_per_minute: limits.requests_per_minute.map_or(0, NonZeroU32::get),
+            burst: limits.burst,
+        }
+    }
+}
+
+impl From<&LimitSettings> for Limits {
+    fn from(settings: &LimitSettings) -> Self {
+        Self {
+            header_timeout: settings.header_timeout,
+            body_timeout: settings.body_timeout,
+            idle_timeout: settings.idle_timeout,
+            send_timeout: settings.send_timeout,
+            min_send_rate: settings.min_send_rate,
+            shutdown_timeout: settings.shutdown_timeout,
+            max_connections: settings.max_connections.get() as usize,
+            workers: settings.workers.into(),
+            max_waiting: settings.max_waiting.get() as usize,
+            buffer_bytes: (settings.buffer_mb.get() as usize).saturating_mul(1 << 20),
+            requests_per_minute: NonZeroU32::new(settings.requests_per_minute),
+            burst: settings.burst,
+        }
+    }
+}
+
+/// A duration, spelt as the command line does.
+mod interval {
+    use std::time::Duration;
+
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    use crate::pulls::Interval;
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+        let Interval(seconds) = String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)?;
+        Ok(Duration::from_secs(seconds.into()))
+    }
+
+    pub fn serialize<S: Serializer>(duration: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&Interval(duration.as_secs().try_into().map_err(serde::ser::Error::custom)?))
+    }
+}
