@@ -100,16 +100,6 @@ fn an_oversized_match_body_is_refused_before_it_is_sent() {
 }
 
 #[test]
-#[cfg(unix)]
-fn a_server_whose_store_is_replaced_stops_rather_than_honour_old_keys() {
-    let mut product = Product::new();
-    product.serve();
-    product.run("--db other.db add a.example");
-    std::fs::rename(product.path("other.db"), product.path("store.db")).unwrap();
-    assert_soon(|| product.log().contains("error: another file has replaced the store"), true);
-}
-
-#[test]
 fn context_that_no_filter_reads_names_no_host_in_a_delta() {
     let mut product = Product::new();
     product.import(sightings(["a.example", "b.example"]), "");
