@@ -8,6 +8,8 @@ import { DESKTOP, PHONE, useConsole } from "./support/tab.js";
 
 const suite = useConsole();
 
+const overflowOf = ({ page }) => page.evaluate(() => document.body.scrollWidth - document.body.clientWidth);
+
 /** Shows each view in turn. */
 async function* everyView(tab) {
   yield "sign-in";
@@ -34,7 +36,7 @@ async function* everyView(tab) {
 for (const [width, viewport] of Object.entries({ desktop: DESKTOP, phone: PHONE })) {
   for (const colorScheme of ["light", "dark"]) {
     test(`${width}, ${colorScheme}: no serious finding by axe, and no sideways scroll`, async (t) => {
-      const tab = await suite.open(t, "", { key: null, viewport, colorScheme, reducedMotion: "reduce" });
+      const tab = await suite.open(t, "", { key: null, viewport, colorScheme });
       await tab.page.evaluate(axe.source);
       for await (const view of everyView(tab)) {
         const { violations } = await tab.page.evaluate(() =>
@@ -46,14 +48,23 @@ for (const [width, viewport] of Object.entries({ desktop: DESKTOP, phone: PHONE 
           [],
           view,
         );
-        const overflow = await tab.page.evaluate(() => document.body.scrollWidth - document.body.clientWidth);
-        assert.equal(overflow, 0, view);
+        assert.equal(await overflowOf(tab), 0, view);
       }
       const background = await tab.page.evaluate(() => getComputedStyle(document.documentElement).backgroundColor);
       assert.equal(background.match(/\d+/)[0] < 128, colorScheme === "dark");
     });
   }
 }
+
+test("no view scrolls sideways at the narrowest width of any layout", async (t) => {
+  const tab = await suite.open(t, "", { key: null });
+  for await (const view of everyView(tab)) {
+    for (const width of [320, 720, 900, 1040, 1240]) {
+      await tab.page.setViewportSize({ width, height: 600 });
+      assert.equal(await overflowOf(tab), 0, `${view} at ${width}`);
+    }
+  }
+});
 
 test("no view shows a live host, or makes a link of one", async (t) => {
   const live = new Set([

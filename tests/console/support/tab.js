@@ -25,6 +25,7 @@ export function useConsole() {
     async open(t, fragment, { server = suite.server, url = server.url, key = server.key, ...options } = {}) {
       const context = await browser.newContext({
         viewport: DESKTOP,
+        reducedMotion: "reduce",
         // Far from UTC, so that a local time would show.
         timezoneId: "Pacific/Kiritimati",
         permissions: ["clipboard-read", "clipboard-write"],

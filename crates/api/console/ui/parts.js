@@ -33,7 +33,8 @@ export const panel = (title, { aside, class: name = "" }, ...children) =>
 export const feedTypeBadge = (type) => h("span", { class: "badge", "data-tone": type }, word(type));
 
 /** @param {Page} page @param {string} family */
-export const familyLink = (page, family) => h("a", { class: "tag", href: page.href("search", { family }) }, family);
+export const familyLink = (page, family) =>
+  h("a", { class: "tag", href: page.href("search", { family }), title: family }, family);
 
 /**
  * The first few of a list, and how many follow.

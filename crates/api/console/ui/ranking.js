@@ -20,7 +20,8 @@ export function ranking(title, entries, describe, ifEmpty) {
   const bar = (entry) => {
     const { label, href } = describe(entry);
     const count = h("span", { class: "count" }, number(entry.hosts), unseen(entry.hosts === 1 ? " host" : " hosts"));
-    const link = h("a", { href }, h("span", { class: "label" }, label), " ", count);
+    const name = h("span", { class: "label" }, label);
+    const link = h("a", { href, title: name.textContent ?? "" }, name, " ", count);
     link.style.setProperty("--share", String(entry.hosts / entries[0].hosts));
     return h("li", {}, link);
   };
