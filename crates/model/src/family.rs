@@ -87,7 +87,11 @@ impl Family {
         let label = ComposingNormalizerBorrowed::new_nfkc().normalize(label).trim().to_lowercase();
         let bare =
             label.split_once('.').filter(|(prefix, _)| PLATFORMS.contains(prefix)).map_or(&*label, |(_, rest)| rest);
-        let name: String = bare.chars().filter(|c| c.is_alphanumeric()).collect();
+        let mut name: String = bare.chars().filter(|c| c.is_alphanumeric()).collect();
+        // Letters that punctuation kept apart may compose now, and a name must read back as itself.
+        if !name.is_ascii() {
+            name = ComposingNormalizerBorrowed::new_nfkc().normalize(&name).into_owned();
+        }
         let is_placeholder = name.is_empty() || name == "none" || name.starts_with("unknown");
         (!is_placeholder).then(|| Self(name.into()))
     }

@@ -75,3 +75,12 @@ fn an_ambiguous_catalogue_is_refused() {
     assert!(error("a = { aliases = ['unknown_rat'] }").contains("placeholder"));
     assert!(error("a = { steeler = true }").contains("steeler"));
 }
+
+#[test]
+fn a_name_reads_back_as_itself() {
+    // Two Hangul letters, and the two halves of a Tamil vowel sign.
+    for label in ["ᄀ-ᅡ", "கெ ா"] {
+        let family = Family::normalise(label).unwrap();
+        assert_eq!(Family::normalise(family.as_str()), Some(family), "{label}");
+    }
+}
