@@ -27,7 +27,8 @@ const MOST_REJECTIONS_LOGGED: u32 = 5;
 
 struct Schedule {
     settings: Settings,
-    store: Store,
+    /// Opened by the schedule's own thread, so that an outage just then does not stop the server.
+    store: Option<Store>,
     running: Vec<Running>,
 }
 
@@ -39,13 +40,13 @@ struct Running {
 
 /// Pulls each feed when it is due, for as long as the process lives.
 pub fn start(settings: &Settings) -> Result<()> {
-    let mut schedule = Schedule { settings: settings.clone(), store: settings.open_store()?, running: Vec::new() };
+    let mut schedule = Schedule { settings: settings.clone(), store: None, running: Vec::new() };
     thread::Builder::new().name("schedule".to_owned()).spawn(move || {
         let mut was_failing = false;
         loop {
             let outcome = schedule.step();
             if let (Err(error), false) = (&outcome, was_failing) {
-                tracing::error!(%error, "cannot start pulls; trying again");
+                tracing::error!(error = %format_args!("{error:#}"), "cannot start pulls; trying again");
             }
             was_failing = outcome.is_err();
             thread::sleep(POLL);
@@ -56,7 +57,11 @@ pub fn start(settings: &Settings) -> Result<()> {
 
 impl Schedule {
     fn step(&mut self) -> Result<()> {
-        let (now, feeds) = (self.store.now(), self.store.view()?.feeds()?);
+        let store = match &mut self.store {
+            Some(store) => store,
+            unopened => unopened.insert(self.settings.open_existing_store()?),
+        };
+        let (now, feeds) = (store.now(), store.view()?.feeds()?);
         // The pull of a feed that was changed may be stalled, so its successor does not wait for it.
         self.running.retain(|running| {
             let is_wanted =
@@ -68,7 +73,7 @@ impl Schedule {
         for feed in feeds {
             let is_due = next_pull(&feed, now).is_some_and(|next| next <= now);
             let is_running = self.running.iter().any(|running| running.feed.id == feed.id);
-            if is_due && !is_running && self.store.hold_duty(&format!("pull-{}", feed.id))? {
+            if is_due && !is_running && store.hold_duty(&format!("pull-{}", feed.id))? {
                 let cancelled = Arc::<AtomicBool>::default();
                 let (settings, name, flag) = (self.settings.clone(), feed.name.clone(), cancelled.clone());
                 let thread = thread::Builder::new().name(format!("pull {name}"));

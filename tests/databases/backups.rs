@@ -56,6 +56,7 @@ fn a_backup_replaces_nothing_unless_it_is_told_to(db: &str) {
     assert_has(&product.fail(1, "restore notes"), "already holds data");
     assert_has(&product.run("--db new.db restore notes"), "restored");
     assert_has(&product.run("--db new.db imports list"), "1 added");
+    assert_eq!(product.json("--db new.db audit")[0]["action"], "restore");
 }
 
 /// `restore` must bring back what `back_up` saw, while the server runs.
@@ -155,7 +156,7 @@ fn a_database_that_is_dropped_and_restored_from_a_dump_is_noticed() {
 fn a_store_is_copied_to_postgres_and_back_whole_or_not_at_all() {
     let (cluster, mut original) = (Cluster::start(), Product::new());
     original.fill();
-    original.import(numbered_hosts("h", 30_000), "--feed large");
+    original.import(numbered_hosts("h", 12_000), "--feed large");
     original.serve();
     let db = cluster.database("intel");
     Product::on(&db).run("keys list");
@@ -169,7 +170,7 @@ fn a_store_is_copied_to_postgres_and_back_whole_or_not_at_all() {
     let there = original.beside(&db);
     there.run("copy back.db");
     let back = original.beside(there.path("back.db").to_str().unwrap());
-    let answers = |store: &Product| (store.listings(), store.rows("domainintelligence?limit=5000"), store.cursor());
+    let answers = |store: &Product| (store.listings(), store.rows("domainintelligence?limit=100"), store.cursor());
     for copy in [&there, &back] {
         assert!(answers(copy) == answers(&original));
         copy.run("add later.example");

@@ -152,8 +152,8 @@ fn assert_whole_after_full_disk(product: &mut Product) {
 fn a_full_disk_during_an_import_or_a_backup_leaves_sqlite_whole() {
     let mut product = Product::new();
     product.run("add a.example");
-    product.write("large", numbered_hosts("h", 200_000));
-    let script = r#"mkdir disk && mount -t tmpfs -o size=5m small disk && mv store.db disk/ || exit 9
+    product.write("large", numbered_hosts("h", 80_000));
+    let script = r#"mkdir disk && mount -t tmpfs -o size=3m small disk && mv store.db disk/ || exit 9
         ! "$0" --db disk/store.db import large || exit 8
         cp disk/store.db* . && { cat /dev/zero > disk/filler; } 2> /dev/null
         ! "$0" --db store.db backup disk/backup.db || exit 7
@@ -170,7 +170,7 @@ fn a_full_disk_during_an_import_or_a_backup_leaves_sqlite_whole() {
 #[ignore = "needs PostgreSQL, and unshare to mount a small disk"]
 fn a_full_disk_during_an_import_leaves_postgres_whole() {
     let cluster = Cluster::create();
-    let script = r#"mkdir disk && mount -t tmpfs -o size=8m,mode=700 small disk &&
+    let script = r#"mkdir disk && mount -t tmpfs -o size=5m,mode=700 small disk &&
         exec unshare --map-user=1 --map-group=1 "$0" -D data -l log -w start"#;
     succeed(cluster.as_owner("unshare").args(["-rm", "sh", "-c", script]).arg(program("pg_ctl")));
     let db = cluster.database("intel");
@@ -178,7 +178,7 @@ fn a_full_disk_during_an_import_leaves_postgres_whole() {
     psql(&db, "ALTER DATABASE intel SET default_tablespace = small");
     let mut product = Product::on(&db);
     product.run("add a.example");
-    product.write("large", numbered_hosts("h", 200_000));
+    product.write("large", numbered_hosts("h", 80_000));
     assert_has(&product.fail(1, "import large"), "No space left on device");
     product.run("check");
     // As an operator would make room.

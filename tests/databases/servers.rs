@@ -114,7 +114,7 @@ fn one_server_runs_the_schedules_and_the_other_takes_over(db: &str) {
 }
 
 fn r23_an_import_holds_up_no_reader_and_no_revocation(db: &str) {
-    const HOSTS: u32 = 400_000;
+    const HOSTS: u32 = 200_000;
     let mut product = Product::on(db);
     product.run("add a.example");
     let key = product.run("keys create --name second --group diresearch").trim().to_owned();

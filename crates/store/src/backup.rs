@@ -11,7 +11,7 @@ use crate::copy::replace_rows;
 use crate::db::{Access, Sqlite, Transaction};
 use crate::location::folder_of;
 use crate::tables::Table;
-use crate::{Error, IfMissing, Location, Result, Store, schema};
+use crate::{Change, Error, IfMissing, Location, Result, Store, schema};
 
 const DRAFT_PREFIX: &str = ".hostintel-draft-";
 
@@ -58,6 +58,8 @@ impl Store {
         }
         self.copy_from(&source.view()?, if_exists)?;
         let tx = self.write()?;
+        // A write of today's date, so that a zone's serial moves forward and secondaries take the restored zone.
+        self.log(&tx, &Change::Keys)?;
         self.audit(&tx, "restore", &backup.to_string_lossy(), "")?;
         tx.commit()
     }

@@ -83,6 +83,29 @@ fn two_queues_claim_different_hosts_and_failed_ones_come_round_again() {
 }
 
 #[test]
+fn a_pull_learns_how_far_back_its_undone_imports_went() {
+    let place = Place::new();
+    let store = &mut place.open();
+    import(store, "one", PARTIAL, &[seen("a", 1)]);
+    let undone = import(store, "one", PARTIAL, &[seen("a", 7), seen("b", 5)]);
+    undo(store, undone);
+    let view = store.view().unwrap();
+    let earliest = |after| {
+        (view.earliest_undone_import(1, after).unwrap(), view.earliest_undone_sighting(1, after, "test").unwrap())
+    };
+    assert_eq!([2, 3].map(earliest), [(Some(at(0)), Some(at(5))), (None, None)]);
+}
+
+#[test]
+fn connections_share_a_providers_daily_quota() {
+    let place = Place::new();
+    let take = || place.open().take_request(Enricher::PassiveDns, 2).unwrap();
+    assert_eq!([take(), take(), take()], [true, true, false]);
+    place.pass(86_400);
+    assert!(take());
+}
+
+#[test]
 fn a_restore_ends_an_import_that_the_backup_holds_a_part_of() {
     let (place, backup) = (Place::new(), Place::new());
     let mut steps = 0;
