@@ -4,6 +4,7 @@
 //! enough are waiting their names are sent. Only the verdicts and the hits are kept.
 
 mod formats;
+mod query_log;
 mod tally;
 
 use std::io::{self, Read};
@@ -13,9 +14,9 @@ use std::rc::Rc;
 use foldhash::{HashMap, HashSet};
 use hostintel_model::{Host, Time, Window};
 
-use self::formats::{LineReader, Query};
+pub use self::formats::{Evidence, Query};
+pub use self::query_log::QueryLog;
 pub use self::tally::Tally;
-use crate::lines::Lines;
 use crate::{Api, ApiError, Listed};
 pub use hostintel_enrich::blocks::{Calendar, Zone};
 
@@ -23,7 +24,6 @@ pub use hostintel_enrich::blocks::{Calendar, Zone};
 const NAMES_IN_A_REQUEST: usize = 10_000;
 /// Pairs of a client and a name. It bounds memory when many clients ask for the same few names.
 const MOST_WAITING: usize = 200_000;
-const LONGEST_LINE: u64 = 1 << 20;
 /// The 255 bytes of a name, each written as an escape.
 const LONGEST_NAME: usize = 1024;
 
@@ -99,16 +99,13 @@ impl<'a> Scanner<'a> {
 
     /// Reads a log, and returns how many of its lines were understood. What came before an error still counts.
     pub fn read(&mut self, log: impl Read, calendar: &Calendar) -> Result<u64, ScanError> {
-        let (mut lines, mut reader, mut understood) = (Lines::new(log, LONGEST_LINE), LineReader::default(), 0);
-        while let Some(line) = lines.next_line()? {
-            let line = String::from_utf8_lossy(line);
-            let line = line.trim_start_matches('\u{feff}').trim_ascii();
-            understood += u64::from(reader.read(line, &mut |query| self.count(&query, calendar)));
+        let mut log = QueryLog::new(log);
+        while log.read_line(|query| self.count(&query, calendar))? {
             if self.unsent.len() >= NAMES_IN_A_REQUEST || self.waiting.len() >= MOST_WAITING {
                 self.judge_waiting()?;
             }
         }
-        if understood == 0 { Err(ScanError::NoQueries) } else { Ok(understood) }
+        if log.understood() == 0 { Err(ScanError::NoQueries) } else { Ok(log.understood()) }
     }
 
     pub fn finish(mut self) -> Result<Findings, ApiError> {

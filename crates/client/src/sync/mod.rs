@@ -25,8 +25,8 @@ pub use self::command::CommandError;
 pub use self::format::Format;
 use self::format::Grammar;
 use self::memo::{LockedMemo, Memo};
-pub use self::survey::Flaw;
-use self::survey::{Survey, hex};
+use self::survey::hex;
+pub use self::survey::{Flaw, Survey};
 use self::target::Target;
 use crate::{Api, ApiError};
 

@@ -1,6 +1,5 @@
 //! One pass over a list file: how many entries it has, whether it is sound, and what tells it from another.
 
-use std::fs::File;
 use std::io::{self, BufReader, Read, Seek};
 
 use serde::Deserialize;
@@ -14,7 +13,7 @@ use crate::lines::Lines;
 const LONGEST_LINE: u64 = 256 << 20;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) struct Survey {
+pub struct Survey {
     pub entries: u64,
     /// The hex SHA-256 of all but a zone's serial.
     pub fingerprint: String,
@@ -37,9 +36,9 @@ pub enum Flaw {
 }
 
 impl Survey {
-    pub fn of_file(mut file: &File, format: Format) -> io::Result<Self> {
+    pub fn of_file(mut file: impl Read + Seek, format: Format) -> io::Result<Self> {
         file.rewind()?;
-        let mut survey = Self::of_lines(file, format)?;
+        let mut survey = Self::of_lines(&mut file, format)?;
         if format == Format::Stix && survey.flaw.is_none() {
             file.rewind()?;
             survey.flaw = (!is_bundle(file)).then_some(Flaw::NoBundle);

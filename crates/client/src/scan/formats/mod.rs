@@ -11,14 +11,14 @@ use std::net::IpAddr;
 
 /// A log may show one query in up to three lines, or in only one of them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Evidence {
+pub enum Evidence {
     Request,
     Reply,
     Policy,
 }
 
 #[derive(Debug)]
-pub(super) struct Query<'a> {
+pub struct Query<'a> {
     /// Text that starts with the time. Most queries are for unlisted names, and never need it read.
     pub stamp: Cow<'a, str>,
     pub client: IpAddr,
