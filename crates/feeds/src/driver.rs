@@ -146,6 +146,13 @@ impl<'a> Driver<'a> {
 
     /// A placeholder, or tags that name no family, leave the family as lacking as an empty cell does.
     fn label(&self, stated: Label) -> Label {
+        // A label is stored raw, and a URL in its place, as in a row whose cells have shifted, may hold a secret.
+        let has_url = |text: &str| text.contains("//");
+        let stated = match stated {
+            Label::Family(family) if has_url(&family) => Label::None,
+            Label::Tags(tags) if has_url(&tags) => self.draft.family_tags(&tags),
+            stated => stated,
+        };
         let default = &self.options.defaults.family;
         let is_lacking = || self.options.catalogue.families(&stated).is_empty();
         if *default != Label::None && is_lacking() { default.clone() } else { stated }

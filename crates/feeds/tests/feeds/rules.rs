@@ -154,6 +154,16 @@ fn tags_that_cannot_be_stored_do_not_lose_the_host() {
 }
 
 #[test]
+fn a_url_in_place_of_a_family_or_a_tag_is_not_stored() {
+    let url = "hxxp[:]//victim:secret@b.example/path,query";
+    let sighted = "a.example 2026-12-01 OSINT unknown";
+    for (column, cell, label) in [("family", url, ""), ("tags", &format!("exe,{url},Mirai"), " tags=Mirai")] {
+        let file = format!("domain,date,{column}\na.example,2026-12-01,\"{cell}\"\n");
+        check(file, &options(), &format!("csv: 1 accepted, 0 skipped, 0 rejected\n{sighted}{label}"));
+    }
+}
+
+#[test]
 fn a_named_format_is_not_forced_on_another() {
     for (name, format) in
         [("threatfox-reply.json", Format::Triage), ("stix.json", Format::List), ("list.txt", Format::Misp)]
