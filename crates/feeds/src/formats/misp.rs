@@ -218,12 +218,14 @@ impl Tags {
     const MAX_FAMILIES: usize = 16;
 
     fn new(names: &Texts, catalogue: &Catalogue) -> Self {
-        let mut tags = Self::default();
+        let (mut tags, mut resolved) = (Self::default(), Vec::new());
         for (_, name) in &names.items {
             tags.is_restricted |= tlp::has_restricted_marking(name);
             let Some(family) = family_in(name, catalogue) else { continue };
-            let is_new = tags.families.iter().all(|known| catalogue.resolve(known) != catalogue.resolve(family));
-            if is_new && tags.families.len() < Self::MAX_FAMILIES {
+            // Each name is resolved once, since one may be as long as all the others together.
+            let meaning = catalogue.resolve(family);
+            if !resolved.contains(&meaning) && resolved.len() < Self::MAX_FAMILIES {
+                resolved.push(meaning);
                 tags.families.push(family.to_owned());
             }
         }

@@ -79,6 +79,8 @@ struct Table<'a> {
     named_width: usize,
     /// Rows typed by hand often leave out empty cells at the end.
     has_short_rows: bool,
+    /// A look ahead has reached the end of the file. Each further try to read would move all that is unread.
+    is_end_in_sight: bool,
 }
 
 impl<'a> Table<'a> {
@@ -88,7 +90,7 @@ impl<'a> Table<'a> {
         let mut slots: Vec<_> = names.map(|name| Slot::find(header.layout.fields, name)).collect();
         slots.resize(slots.len().max(header.names.len()), None);
         let is_tlp_column = header.names.iter().map(|name| tlp::is_field(name)).collect();
-        Self { header, slots, is_tlp_column, named_width, has_short_rows: false }
+        Self { header, slots, is_tlp_column, named_width, has_short_rows: false, is_end_in_sight: false }
     }
 
     /// Files joined end to end repeat their header.
@@ -99,8 +101,15 @@ impl<'a> Table<'a> {
 
     /// Reads a row whose first line ends inside a quote, and says whether a line end follows it. If the next lines do
     /// not complete it, they are left to be rows of their own.
-    fn join_lines(&self, first: String, text: &mut Text, row: &mut Row, line: u64) -> Result<Option<bool>, ReadError> {
-        let ahead = text.peek(LOOKAHEAD_BYTES)?;
+    fn join_lines(
+        &mut self,
+        first: String,
+        text: &mut Text,
+        row: &mut Row,
+        line: u64,
+    ) -> Result<Option<bool>, ReadError> {
+        let ahead = if self.is_end_in_sight { text.unread() } else { text.peek(LOOKAHEAD_BYTES)? };
+        self.is_end_in_sight = ahead.len() < LOOKAHEAD_BYTES;
         if ahead.iter().all(u8::is_ascii_whitespace) {
             return Err(ReadError::CutOff { inside: "a quoted cell", line });
         }
@@ -147,5 +156,36 @@ impl<'a> Table<'a> {
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{self, Read};
+
+    use super::*;
+    use crate::formats::native;
+
+    /// The end of a file, which counts how often it is met.
+    struct End(usize);
+
+    impl Read for End {
+        fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+            self.0 += 1;
+            Ok(0)
+        }
+    }
+
+    #[test]
+    fn stray_quotes_do_not_each_refill_the_buffer() {
+        let header = Header { layout: &native::LAYOUT, line: 0, delimiter: b',', names: vec!["host".to_owned()] };
+        let (file, mut end, mut rows) = ("\"a.example\n".repeat(1000) + "b.example\n", End(0), 0);
+        let count = |_: &Record| {
+            rows += 1;
+            Ok(())
+        };
+        read(&mut Text::new(&mut file.as_bytes().chain(&mut end)), &header, count).unwrap();
+        assert_eq!(rows, 1001);
+        assert!(end.0 < 10, "{} refills", end.0);
     }
 }
