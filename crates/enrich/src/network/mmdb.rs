@@ -15,6 +15,9 @@ use super::{NetworkError, Placement, System, country, organisation};
 const METADATA_MARKER: &[u8] = b"\xab\xcd\xefMaxMind.com";
 /// Networks that are read on opening, to tell a database of something else.
 const SAMPLE_NETWORKS: usize = 10_000;
+/// Networks that may be passed on the way, empty ones included. Branches can share nodes, so a tree of a hundred
+/// nodes can have more empty networks than could ever be walked.
+const MAX_WALKED_NETWORKS: usize = 200_000;
 const MAX_CACHED_RECORDS: usize = 250_000;
 
 pub struct Database {
@@ -79,7 +82,10 @@ impl Database {
 
 fn has_fields(reader: &Reader<Vec<u8>>) -> Result<bool, MaxMindDbError> {
     let mut has_fields = false;
-    for network in reader.networks(WithinOptions::default())?.take(SAMPLE_NETWORKS) {
+    // What the walk leaves out by itself cannot be counted.
+    let all = WithinOptions::default().include_networks_without_data().include_aliased_networks();
+    let walk = reader.networks(all)?.take(MAX_WALKED_NETWORKS);
+    for network in walk.filter(|network| network.as_ref().map_or(true, LookupResult::has_data)).take(SAMPLE_NETWORKS) {
         let network = network?;
         has_fields = has_fields || decode(&network)? != Placement::default();
     }
@@ -107,4 +113,29 @@ fn decode(found: &LookupResult<Vec<u8>>) -> Result<Placement, MaxMindDbError> {
 
 fn damaged(name: &str, error: &MaxMindDbError) -> NetworkError {
     NetworkError::Damaged { name: name.to_owned(), cause: printable(&error.to_string()).into_owned() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tree_of_endless_empty_networks_is_refused() {
+        // Both branches of each node lead to the next, and those of the last to no data.
+        let tree = (1..=100_u32).flat_map(|next| [next; 2]).flat_map(u32::to_be_bytes);
+        let fields: [(&str, &[u8]); 9] = [
+            ("binary_format_major_version", b"\xa1\x02"),
+            ("binary_format_minor_version", b"\xa0"),
+            ("build_epoch", b"\x01\x02\x01"),
+            ("database_type", b"\x41T"),
+            ("description", b"\xe0"),
+            ("ip_version", b"\xa1\x06"),
+            ("languages", b"\x00\x04"),
+            ("node_count", b"\xc1\x64"),
+            ("record_size", b"\xa1\x20"),
+        ];
+        let metadata = fields.map(|(key, value)| [&[0x40 | key.len() as u8], key.as_bytes(), value].concat()).concat();
+        let file = [&Vec::from_iter(tree), &[0; 16][..], METADATA_MARKER, b"\xe9", &metadata].concat();
+        assert!(matches!(Database::open("file", file), Err(NetworkError::NoFields)));
+    }
 }
