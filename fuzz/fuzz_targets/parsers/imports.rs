@@ -1,0 +1,178 @@
+//! Each import format, their detection, and context records.
+
+use std::io::{self, Read};
+
+use hostintel_feeds::{DateOrder, Format, ReadError, ReadOptions, Rejection, Sink, Summary, Tally};
+use hostintel_feeds::{read_context, read_manifest, read_reports};
+use hostintel_model::{Context, ContextUpdate, Label, Report, SourceKind};
+
+use crate::fixtures::{literals, now, samples};
+use crate::hosts::assert_canonical;
+use crate::reads::Trickle;
+use crate::target::{Seeds, Target};
+
+/// Stands for a user name, a password, a path and a query, each of which would pass for a host.
+const SECRET: &str = "zqx";
+const SECRET_URL: &str = "://zqx.example:zqx@c2.example/zqx.example?zqx.example=";
+const SHARED_SOURCES: [&str; 4] =
+    ["crates/feeds/src/dates", "crates/feeds/src/tlp", "crates/feeds/src/values", "crates/feeds/tests/feeds/mangled"];
+
+/// All that a sink was given.
+#[derive(Debug, PartialEq)]
+pub struct Gathered<T> {
+    pub items: Vec<T>,
+    pub rejections: Vec<Rejection>,
+}
+
+/// That, and the verdict on the file.
+pub type Outcome = (Result<Summary, String>, Gathered<Report>);
+
+impl<T> Sink<T> for Gathered<T> {
+    fn accept(&mut self, item: T) -> io::Result<()> {
+        self.items.push(item);
+        Ok(())
+    }
+
+    fn reject(&mut self, rejection: Rejection) {
+        self.rejections.push(rejection);
+    }
+}
+
+pub fn targets() -> Vec<Target> {
+    let forced = |format: Format| {
+        let own = format!("crates/feeds/src/formats/{}", if format == Format::Csv { "ve" } else { format.as_str() });
+        let check = move |input: &[u8]| check_reports(input, Some(format));
+        Target::new(
+            &format!("import-{format}"),
+            check,
+            move || seeds(Some(format)),
+            &[&SHARED_SOURCES[..], &[&own]].concat(),
+        )
+    };
+    let detection = [&SHARED_SOURCES[..], &["crates/feeds/src/detect/", "crates/feeds/src/syntax/trailer"]].concat();
+    let context_seeds = || [samples("context"), literals("crates/feeds/tests/feeds/context")].concat();
+    let others = [
+        Target::new("import-detect", |input| check_reports(input, None), || seeds(None), &detection),
+        Target::new("context", check_context, context_seeds, &["crates/feeds/src/context", "crates/model/src/context"]),
+    ];
+    Format::ALL.into_iter().map(forced).chain(others).collect()
+}
+
+/// The samples, and the files written out in tests, that are of the format.
+pub fn seeds(format: Option<Format>) -> Seeds {
+    let mut files = [samples(""), literals("crates/feeds/tests/feeds/")].concat();
+    files.retain(|file| {
+        let summary = import(&mut &file[..], &ReadOptions { format, ..ReadOptions::new(now()) }).0;
+        summary.is_ok() && file.contains(&b'\n') || summary.is_ok() && file.starts_with(b"{")
+    });
+    files
+}
+
+pub fn import(file: &mut dyn Read, options: &ReadOptions) -> Outcome {
+    let mut gathered = Gathered { items: Vec::new(), rejections: Vec::new() };
+    (read_reports(file, options, &mut gathered).map_err(message), gathered)
+}
+
+fn message(error: ReadError) -> String {
+    assert!(!matches!(error, ReadError::Input(_) | ReadError::Scratch(_) | ReadError::Sink(_)), "{error}");
+    error.to_string()
+}
+
+/// The input's length chooses them, so that an input stays a file that `hostintel import` can be given.
+fn options(input: &[u8], format: Option<Format>) -> ReadOptions {
+    let mut options = ReadOptions { format, restricted: input.len() % 2 == 1, ..ReadOptions::new(now()) };
+    options.date_order = [Some(DateOrder::DayFirst), Some(DateOrder::MonthFirst), None, None, None][input.len() % 5];
+    if input.len().is_multiple_of(3) {
+        (options.defaults.source, options.defaults.seen_at) = (Some(SourceKind::Manual), Some(now()));
+        options.defaults.family = Label::family("Lumma").unwrap();
+    }
+    options
+}
+
+fn check_reports(input: &[u8], format: Option<Format>) {
+    let options = options(input, format);
+    let outcome = import(&mut &input[..], &options);
+    let (summary, Gathered { items, rejections }) = &outcome;
+    items.iter().for_each(|report| check_report(report, &options));
+    if let Ok(summary) = summary {
+        assert!(format.is_none_or(|forced| forced == summary.format));
+        let has_news = items.iter().any(|report| !matches!(report, Report::Mentioned { .. }));
+        check_tally(input, summary.tally, has_news, rejections);
+        assert_eq!(import(&mut Trickle(input), &options), outcome, "short reads change the result");
+    }
+    if let Some(file) = with_secrets(input) {
+        let (summary, Gathered { mut items, rejections }) = import(&mut &file[..], &options);
+        // A mention is compared with the hosts that a feed has, and is not stored.
+        items.retain(|report| !matches!(report, Report::Mentioned { .. }));
+        assert_no_secret((summary, items, rejections));
+    }
+    if format == Some(Format::Misp) {
+        for event in read_manifest(&mut &input[..]).unwrap_or_default() {
+            assert!(event.uuid.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-'), "it is made a path of");
+        }
+    }
+}
+
+fn check_report(report: &Report, options: &ReadOptions) {
+    let latest = now().plus_days(1);
+    match report {
+        Report::Seen { host, sighting, marks, edited } => {
+            assert_canonical(host);
+            assert!(sighting.time <= latest && *edited <= Some(latest), "a time is in the future");
+            assert!(options.restricted || !marks.restricted, "a restricted record got in");
+            assert!(!sighting.label.as_str().contains(char::is_control));
+        }
+        Report::Retracted { host, edited } => {
+            assert_canonical(host);
+            assert!(*edited <= latest, "a time is in the future");
+        }
+        Report::Mentioned { host } => assert_canonical(host),
+    }
+}
+
+fn check_tally(input: &[u8], tally: Tally, has_news: bool, rejections: &[Rejection]) {
+    assert_eq!((tally.accepted > 0, tally.rejected), (has_news, rejections.len() as u64));
+    assert!(tally.rejected <= tally.accepted);
+    let lines = 1 + input.iter().filter(|byte| matches!(byte, b'\n' | b'\r')).count() as u64;
+    for Rejection { line, reason } in rejections {
+        assert!(
+            (1..=lines).contains(line) && reason.is_ascii() && !reason.contains(char::is_control),
+            "{line}: {reason}"
+        );
+    }
+}
+
+/// The input with secrets in each of its URLs. `None` if it has no URL, or the fuzzer has guessed the secret.
+pub fn with_secrets(input: &[u8]) -> Option<Vec<u8>> {
+    let text = str::from_utf8(input).ok()?;
+    (text.contains("://") && !text.to_ascii_lowercase().contains(SECRET))
+        .then(|| text.replace("://", SECRET_URL).into())
+}
+
+pub fn assert_no_secret(kept: impl std::fmt::Debug) {
+    let kept = format!("{kept:?}");
+    assert!(!kept.contains(&format!("{SECRET}.example")), "a part of a URL is kept: {kept}");
+}
+
+fn check_context(input: &[u8]) {
+    let read = |file: &mut dyn Read| {
+        let mut gathered = Gathered::<ContextUpdate> { items: Vec::new(), rejections: Vec::new() };
+        (read_context(file, false, now(), &mut gathered).map_err(message), gathered)
+    };
+    let outcome = read(&mut &input[..]);
+    assert_eq!(read(&mut Trickle(input)), outcome, "short reads change the result");
+    if let Some(file) = with_secrets(input) {
+        let (verdict, Gathered { items, rejections }) = read(&mut &file[..]);
+        assert_no_secret((verdict, Vec::from_iter(items.into_iter().map(|update| update.host)), rejections));
+    }
+    let (Ok(tally), Gathered { items, rejections }) = outcome else { return };
+    check_tally(input, tally, !items.is_empty(), &rejections);
+    for update in items {
+        assert_canonical(&update.host);
+        let context = Context::default().updated(update.clone(), now().day());
+        assert_eq!(context.clone().updated(update, now().day()), context, "a second import changes something");
+        // Databases hold signed integers, and PostgreSQL's text has no NUL.
+        let mut counts = context.blocks.iter().map(|&(_, count)| count).chain([context.passive_dns_hits]);
+        assert!(counts.all(|count| i64::try_from(count).is_ok()) && !context.as_org.unwrap_or_default().contains('\0'));
+    }
+}
