@@ -54,6 +54,15 @@ test("401: a wrong or revoked key asks for another, and the link is kept", async
   assert.equal((await tab.hosts()).length, BOTS - 50);
 });
 
+test("401: an export with a revoked key never meets the route that offers HTTP Basic", async (t) => {
+  const key = await suite.server.createKey("exporter");
+  const tab = await suite.open(t, "#/search", { key });
+  await suite.server.revokeKey("exporter", key);
+  await tab.click(/^Export/);
+  assert.match(await tab.text("[role=alert]:visible"), /expired or was revoked/);
+  assert.ok(!tab.requests.some((request) => request.url().includes("/v1/export")));
+});
+
 test("403: a link to another group offers the key's own", async (t) => {
   const key = await suite.server.createKey("narrow", ["infostealer"]);
   const tab = await suite.open(t, "#/search?group=diresearch", { key });
@@ -64,7 +73,7 @@ test("403: a link to another group offers the key's own", async (t) => {
 });
 
 test("429: it says how long to wait, after which trying again works", async (t) => {
-  const server = removedAfter(t, await Server.withData("requests_per_minute = 20\nburst = 2"));
+  const server = removedAfter(t, await Server.withData("limits = { requests_per_minute = 20, burst = 2 }"));
   const tab = await suite.open(t, "#/search", { server });
   await eventually(async () => {
     await tab.search("mirai");

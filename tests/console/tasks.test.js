@@ -138,6 +138,8 @@ describe("host page", () => {
     );
     const time = tab.page.locator(".timeline time").first();
     assert.equal(await time.textContent(), (await time.getAttribute("datetime")).slice(0, 16).replace("T", " "));
+    // As over plain HTTP, where browsers have no clipboard API.
+    await tab.page.evaluate(() => (navigator.clipboard.writeText = undefined));
     assert.equal(await tab.copied("Copy host"), GATE);
   });
 
