@@ -23,17 +23,8 @@ const MOST_TICKS = 7;
  */
 export function columnChart(label, unit, columns) {
   const top = roundUp(Math.max(...columns.map(({ count }) => count)));
-  const tickEvery = Math.ceil(columns.length / MOST_TICKS);
-  const tickLabel = daysBetween(columns[0].from, columns[columns.length - 1].to) > 300 ? month : shortDay;
   const elements = columns.map((column, place) => {
     const element = columnElement(column, unit, top);
-    const fromEnd = columns.length - 1 - place;
-    if (fromEnd % tickEvery === 0) {
-      const isMinor = (fromEnd / tickEvery) % 2 === 1;
-      element.append(
-        h("span", { class: isMinor ? "tick minor" : "tick", "aria-hidden": "true" }, tickLabel(column.from)),
-      );
-    }
     element.dataset.side = place < columns.length / 2 ? "left" : "right";
     return element;
   });
@@ -44,8 +35,21 @@ export function columnChart(label, unit, columns) {
     "div",
     { class: "chart", role: "group", "aria-label": `${label}. The arrow keys move between columns.` },
     h("div", { class: "scale", "aria-hidden": "true" }, scale),
-    h("div", { class: "columns" }, elements),
+    h("div", { class: "columns" }, elements, ticks(columns)),
   );
+}
+
+/** Dates beneath the columns, counted from the last. Every other one gives way on a phone. @param {Column[]} columns */
+function ticks(columns) {
+  const step = Math.ceil(columns.length / MOST_TICKS);
+  const label = daysBetween(columns[0].from, columns[columns.length - 1].to) > 300 ? month : shortDay;
+  return Array.from({ length: Math.ceil(columns.length / step) }, (_, count) => {
+    const place = columns.length - 1 - count * step;
+    const attributes = { class: count % 2 ? "tick minor" : "tick", "aria-hidden": "true" };
+    const tick = h("span", attributes, label(columns[place].from));
+    tick.style.setProperty("--share", String((place + 0.5) / columns.length));
+    return tick;
+  });
 }
 
 /** @param {Column} column @param {string} unit @param {number} top */
