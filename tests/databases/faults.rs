@@ -78,7 +78,7 @@ fn a_server_neither_reads_nor_writes_a_store_that_a_newer_release_has_migrated()
     server.assert_lists(&["a.example"]);
 }
 
-fn open(db: &str) -> Store {
+pub fn open(db: &str) -> Store {
     let location = Location::parse(db.as_ref()).unwrap();
     Store::open_at(&location, IfMissing::Create, "tester", Arc::new(|| days_ago(0))).unwrap()
 }

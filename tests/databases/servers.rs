@@ -5,10 +5,12 @@ use std::process::Stdio;
 use std::sync::atomic::Ordering;
 use std::thread;
 
+use hostintel_store::Scope;
 use serde_json::json;
 
-use crate::cluster::psql;
+use crate::cluster::{Cluster, psql};
 use crate::common::{Product, assert_soon, wait_for};
+use crate::faults::open;
 use crate::{growing_feed, numbered_hosts, on_both_databases};
 
 on_both_databases! {
@@ -73,6 +75,39 @@ fn two_servers_agree_and_take_each_others_cursors(db: &str) {
         .for_each(|server| assert_soon(|| server.get("/readyz").json["dataVersion"].clone(), version.clone()));
     assert_eq!(servers[0].rows("diresearch?limit=5000"), servers[1].rows("diresearch?limit=5000"));
     assert_eq!(servers[0].cursor(), servers[1].cursor());
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn following_a_small_change_reads_few_rows_of_a_large_store() {
+    let cluster = Cluster::start();
+    let db = cluster.database("intel");
+    let product = Product::on(&db);
+    let write = |hosts: &str| {
+        let context = |host| format!("{}\n", json!({ "host": host, "passiveDnsHits": 1 }));
+        product.import(hosts, "");
+        product.write("context", hosts.lines().map(context).collect::<String>());
+        product.run("enrich import context");
+    };
+    write(&numbered_hosts("h", 10_000));
+    psql(&db, "ANALYZE");
+    write("new.example\n");
+    // A session reports what it has read when it ends.
+    let rows_read = || {
+        let others = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'hostintel'";
+        assert_soon(|| psql(&db, others), "0".to_owned());
+        let sql =
+            "SELECT (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes) + sum(seq_tup_read) FROM pg_stat_user_tables";
+        psql(&db, sql).parse::<u64>().unwrap()
+    };
+    let (before, mut store, mut visits) = (rows_read(), open(&db), 0);
+    let view = store.view().unwrap();
+    view.each_story(Scope::ChangedSince(2), 0, |_, _| visits += 1).unwrap();
+    view.each_context(Scope::ChangedSince(2), |_, _| visits += 1).unwrap();
+    drop(view);
+    drop(store);
+    let read = rows_read() - before;
+    assert!(visits == 2 && (2..200).contains(&read), "{visits} visits read {read} rows");
 }
 
 /// A server whose network enricher puts 192.0.2.0/24 in this AS, so that an answer shows which server described it.

@@ -49,6 +49,14 @@ const END_STALLED_COPY: &str = concat!(
 const EXPECT_HEARTBEAT: &str = "SELECT set_config(name, '15s', false) FROM pg_settings
     WHERE name IN ('idle_session_timeout', 'idle_in_transaction_session_timeout')";
 const HEARTBEAT: Duration = Duration::from_secs(3);
+/// After one large import, statistics say that every batch is the whole table, and the planner would read all of it to
+/// find the hosts of a small one.
+const EXPECT_SMALL_BATCHES: &str = "DO $$ DECLARE batched record; BEGIN
+    FOR batched IN SELECT attrelid::regclass AS relation, attname FROM pg_attribute JOIN pg_class ON oid = attrelid
+        WHERE relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = current_schema()) AND relkind = 'r'
+        AND attname IN ('import_id', 'batch_id') AND pg_has_role(relowner, 'USAGE')
+    LOOP EXECUTE format('ALTER TABLE %s ALTER %I SET (n_distinct = -0.1)', batched.relation, batched.attname); END LOOP;
+    END $$";
 /// Fewer new rows than this do not change a plan.
 const ROWS_WORTH_ANALYSING: u64 = 5000;
 
@@ -230,7 +238,7 @@ impl Database for Postgres {
         }
         // Between its scripts, a migration may work for a long time on this side.
         let script = format!(
-            "SET LOCAL idle_in_transaction_session_timeout = '10min'; {};
+            "SET LOCAL idle_in_transaction_session_timeout = '10min'; {}; {EXPECT_SMALL_BATCHES};
             CREATE TABLE IF NOT EXISTS hostintel_format (format BIGINT PRIMARY KEY);
             DELETE FROM hostintel_format; INSERT INTO hostintel_format VALUES ({format})",
             dialect::migration(script) + "\n"
