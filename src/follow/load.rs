@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 use hostintel_index::{ContextWrite, Editor, Snapshot, Version};
-use hostintel_model::Host;
+use hostintel_model::{Context, Host};
 use hostintel_store::{Change, Position, Result, Scope, Story, View};
 
 /// A snapshot, and where in the store's log it stands.
@@ -33,15 +33,26 @@ impl Loaded {
         let horizon = view.horizon()?;
         editor.extend_log(view.log_from(0, horizon)?, horizon);
         let (writes, stories) = (view.context_writes(horizon)?, view.stories(Scope::All, horizon)?);
+        // Hosts go in in the order of their names, which the index takes fastest.
         view.each_stretch(|hosts| {
-            writes.each_context(hosts, |host, context, serial| {
+            let mut contexts = Vec::new();
+            writes.each_context(hosts, |host, context, serial| contexts.push((host, context, serial)))?;
+            let mut contexts = contexts.into_iter().peekable();
+            let set_context = |editor: &mut Editor, (host, context, serial): (Host, Context, Option<u64>)| {
                 editor.set_written_context(
                     host,
                     context,
                     serial.map(|serial| ContextWrite { serial, is_only_one: false }),
                 );
+            };
+            stories.each(hosts, |host, story| {
+                while let Some(context) = contexts.next_if(|(next, ..)| *next <= host) {
+                    set_context(&mut editor, context);
+                }
+                set_story(&mut editor, host, story);
             })?;
-            stories.each(hosts, |host, story| set_story(&mut editor, host, story))
+            contexts.for_each(|context| set_context(&mut editor, context));
+            Ok(())
         })?;
         for record in view.reviews()? {
             editor.set_review(record.host, Some(record.review));

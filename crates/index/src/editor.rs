@@ -161,6 +161,7 @@ impl<'a> Editor<'a> {
 
     pub fn finish(self, version: Version) -> Snapshot {
         let Self { base, mut next, touched, .. } = self;
+        next.hosts.index_new_names();
         retime(base, &mut next, touched);
         Snapshot { version, ..next }
     }
@@ -199,7 +200,7 @@ impl Snapshot {
         };
         mark(&mut record);
         let is_revised = revised.is_some();
-        let Some((id, _)) = known else { return (self.hosts.push(host.as_str(), record), is_revised) };
+        let Some((id, _)) = known else { return (self.hosts.push(record), is_revised) };
         self.hosts.set(id, record);
         (id, is_revised)
     }

@@ -1,5 +1,7 @@
 //! Every known host, by number and by name, in pieces that snapshots share.
 
+use std::cmp::Ordering;
+
 use crate::names::NameIndex;
 use crate::record::HostRecord;
 use crate::shared_vec::SharedVec;
@@ -15,7 +17,9 @@ pub(crate) type HostId = u32;
 #[derive(Debug, Clone, Default)]
 pub(crate) struct HostTable {
     records: SharedVec<HostRecord>,
+    /// Of the first `indexed` records. The rest were added in the order of their names, during the edit in progress.
     names: NameIndex,
+    indexed: HostId,
     /// The latest serial in each block's records.
     block_serials: SharedVec<u32>,
 }
@@ -37,7 +41,7 @@ impl HostTable {
         ids.chunks(FETCHED_HOSTS).flat_map(|ids| {
             if ids.len() > 1 {
                 std::hint::black_box(ids.iter().fold(0, |sum, &id| sum ^ self.get(id).weight));
-                std::hint::black_box(ids.iter().fold(0, |sum, &id| sum ^ self.get(id).touch()));
+                std::hint::black_box(ids.iter().fold(0, |sum, &id| sum ^ self.get(id).touch_start()));
             }
             ids.iter().map(|&id| self.get(id))
         })
@@ -50,7 +54,25 @@ impl HostTable {
     }
 
     pub fn find(&self, name: &str) -> Option<HostId> {
-        self.names.find(name, |id| self.get(id).parts().name == name.as_bytes())
+        let name_of = |id| self.get(id).parts().name;
+        let (mut first, mut end) = (self.indexed, self.records.len() as HostId);
+        // A load asks about its last host or the next, so that is tried first.
+        let mut probe = end.saturating_sub(1);
+        while first < end {
+            match name_of(probe).cmp(name.as_bytes()) {
+                Ordering::Less => first = probe + 1,
+                Ordering::Equal => return Some(probe),
+                Ordering::Greater => end = probe,
+            }
+            probe = first.midpoint(end);
+        }
+        self.names.find(name, |id| name_of(id) == name.as_bytes())
+    }
+
+    pub fn index_new_names(&mut self) {
+        let (records, new) = (&self.records, self.indexed..self.records.len() as HostId);
+        self.indexed = new.end;
+        self.names.extend(new.map(|id| (records[id as usize].name().as_str(), id)));
     }
 
     pub fn named(&self, name: &str) -> Option<&HostRecord> {
@@ -58,13 +80,15 @@ impl HostTable {
     }
 
     /// The record's name must be new.
-    pub fn push(&mut self, name: &str, record: HostRecord) -> HostId {
+    pub fn push(&mut self, record: HostRecord) -> HostId {
         let id = self.records.len() as HostId;
         if self.records.len().is_multiple_of(BLOCK_HOSTS) {
             self.block_serials.push(0);
         }
         self.note_serials(id, &record);
-        self.names.insert(name, id);
+        if self.indexed < id && record.parts().name < self.get(id - 1).parts().name {
+            self.index_new_names();
+        }
         self.records.push(record);
         id
     }

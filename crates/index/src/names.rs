@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use hashbrown::HashTable;
 
-const SHARDS: usize = 1024;
+const SHARDS: usize = if cfg!(test) { 2 } else { 1024 };
 
 /// Each number lies beside half of its name's hash, so that growing a shard reads no names.
 type Shard = HashTable<(u32, u32)>;
@@ -37,6 +37,25 @@ impl NameIndex {
         let (shard, half) = self.place(name);
         let shard = Arc::make_mut(&mut Arc::make_mut(&mut self.shards)[shard]);
         shard.insert_unique(spread(half), (number, half), |&(_, half)| spread(half));
+    }
+
+    /// The same for many. Each shard is filled in one go, since placing them one by one would miss the cache each time.
+    pub fn extend<'a>(&mut self, names: impl ExactSizeIterator<Item = (&'a str, u32)>) {
+        if names.len() < SHARDS {
+            return names.for_each(|(name, number)| self.insert(name, number));
+        }
+        let mut by_shard = vec![Vec::new(); SHARDS];
+        for (name, number) in names {
+            let (shard, half) = self.place(name);
+            by_shard[shard].push((number, half));
+        }
+        for (shard, entries) in Arc::make_mut(&mut self.shards).iter_mut().zip(by_shard) {
+            let shard = Arc::make_mut(shard);
+            shard.reserve(entries.len(), |&(_, half)| spread(half));
+            for (number, half) in entries {
+                shard.insert_unique(spread(half), (number, half), |&(_, half)| spread(half));
+            }
+        }
     }
 
     fn place(&self, name: &str) -> (usize, u32) {

@@ -104,11 +104,18 @@ impl HostRecord {
         HostRef::from_canonical(self.parts().name)
     }
 
-    /// Reads a little of each of its first few cache lines, so that the processor fetches them.
+    /// Reads a little of each of its first cache lines, so that the processor fetches them all at once.
     #[inline]
-    pub fn touch(&self) -> u32 {
+    pub fn touch(&self, lines: usize) -> u32 {
+        let start = &self.words[..self.words.len().min(lines * CACHE_LINE_WORDS)];
+        start.iter().step_by(CACHE_LINE_WORDS).fold(start[start.len() - 1], |sum, word| sum ^ word)
+    }
+
+    /// The same for three lines, with no branch to hold up the fetching of the next record's.
+    #[inline]
+    pub fn touch_start(&self) -> u32 {
         let last = self.words.len() - 1;
-        (0..4).fold(0, |sum, line| sum ^ self.words[last.min(line * CACHE_LINE_WORDS)])
+        (0..3).fold(0, |sum, line| sum ^ self.words[last.min(line * CACHE_LINE_WORDS)])
     }
 
     pub fn status(&self) -> ReviewStatus {

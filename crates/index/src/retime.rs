@@ -8,18 +8,43 @@ use hostintel_model::Group;
 use crate::Snapshot;
 use crate::hosts::HostId;
 use crate::record::HostRecord;
-use crate::timeline::Entry;
+use crate::timeline::{Entry, LEAF_ENTRIES};
 
 /// Changes are gathered by stretches of 2^this seconds. A stretch sorts within the processor's cache, and is freed
 /// before the next grows the timeline.
 const STRETCH_BITS: u32 = if cfg!(test) { 4 } else { 14 };
+/// A stretch of no more than this takes no more room than it needs.
+const FEW_CHANGES: usize = if cfg!(test) { 2 } else { 64 };
+
+/// Its pieces are the size of leaves, so that the leaves which follow take the memory that it frees.
+#[derive(Default)]
+struct Stretch {
+    full: Vec<Vec<Entry>>,
+    last: Vec<Entry>,
+}
+
+impl Stretch {
+    fn push(&mut self, change: Entry) {
+        match self.last.len() {
+            LEAF_ENTRIES => self.full.push(std::mem::replace(&mut self.last, Vec::with_capacity(LEAF_ENTRIES))),
+            FEW_CHANGES => self.last.reserve_exact(LEAF_ENTRIES - FEW_CHANGES),
+            _ => {}
+        }
+        self.last.push(change);
+    }
+
+    fn into_changes(mut self) -> Vec<Entry> {
+        self.full.push(self.last);
+        self.full.concat()
+    }
+}
 
 pub(crate) fn retime(base: &Snapshot, next: &mut Snapshot, mut touched: Vec<HostId>) {
     touched.sort_by_key(|&id| next.hosts.get(id).parts().name);
     touched.dedup();
     let (mut before, mut after) = (Vec::new(), Vec::new());
     for (group, timeline) in Group::ALL.into_iter().zip(&mut next.timelines) {
-        let mut stretches: HashMap<u32, Vec<Entry>> = HashMap::default();
+        let mut stretches: HashMap<u32, Stretch> = HashMap::default();
         // A host's rank stands in for its number until the changes are sorted, so that the sort reads no names.
         for (rank, (&id, host)) in (0..).zip(touched.iter().zip(next.hosts.get_each(&touched))) {
             times_shown(base.hosts.get_if_known(id), group, base.retained_from, &mut before);
@@ -31,10 +56,11 @@ pub(crate) fn retime(base: &Snapshot, next: &mut Snapshot, mut touched: Vec<Host
         let mut stretches: Vec<_> = stretches.into_iter().collect();
         stretches.sort_unstable_by_key(|&(stretch, _)| Reverse(stretch));
         for (_, changes) in stretches {
-            let mut changes = newest_first(changes);
+            let mut changes = newest_first(changes.into_changes());
             changes.iter_mut().for_each(|entry| entry.host = touched[entry.host as usize]);
             *timeline = timeline.changed(&changes, &next.hosts);
         }
+        timeline.settle();
     }
 }
 
@@ -62,7 +88,7 @@ fn times_shown(host: Option<&HostRecord>, group: Group, from: u32, times: &mut V
     host.iter().flat_map(|host| host.shown_to(group)).for_each(|series| times.extend_from_slice(series.times));
     times.sort_unstable();
     times.dedup();
-    times.retain(|&time| time >= from);
+    times.drain(..times.iter().take_while(|&&time| time < from).count());
 }
 
 /// A host's entries, newest first.

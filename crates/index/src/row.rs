@@ -12,6 +12,9 @@ use crate::families::NO_FAMILY;
 use crate::record::HostRecord;
 use crate::{RowContext, Snapshot};
 
+/// A busy host is read in leaps, which the processor cannot foresee.
+const FETCHED_LINES: usize = 256;
+
 /// What each group shows for each set of source kinds, which has a bit for each one's code.
 static SOURCE_LISTS: LazyLock<[[Vec<SourceLabel>; 2 << SourceKind::ALL.len()]; Group::ALL.len()]> =
     LazyLock::new(|| {
@@ -88,6 +91,9 @@ impl<'a> RowBuilder<'a> {
 
     /// `None` if the group sees nothing of the host in the window.
     pub fn row(&mut self, host: &'a HostRecord) -> Option<Row<'_>> {
+        if host.weight > 2 {
+            std::hint::black_box(host.touch(FETCHED_LINES));
+        }
         self.families.clear();
         self.slots.clear();
         let (mut seen_at, mut feed_type, mut lifetime) = (None, FeedType::Unknown, Span::EMPTY);

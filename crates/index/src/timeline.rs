@@ -4,18 +4,17 @@
 //! `start <= time < end` and `next >= end`: one for each host, at its latest time in the window. The entries lie in
 //! a tree whose nodes snapshots share, and each node has a summary from which most can be counted unread.
 
-use std::cmp::Ordering;
+use std::cmp::{Ordering, Reverse};
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use crate::hosts::{HostId, HostTable};
 
-const LEAF_ENTRIES: usize = if cfg!(test) { 4 } else { 2048 };
+/// With its header, a full leaf just fits an allocation of 24 KiB.
+pub(crate) const LEAF_ENTRIES: usize = if cfg!(test) { 4 } else { 2046 };
 /// A leaf is read in runs of this many.
 const RUN_ENTRIES: usize = if cfg!(test) { 2 } else { 64 };
-/// A leaf's `nexts` are counted up to each of these, before the rest is searched.
-const NEAR_NEXTS: [usize; 2] = if cfg!(test) { [1, 2] } else { [60, 250] };
-const BRANCH_NODES: usize = if cfg!(test) { 3 } else { 64 };
+const BRANCH_NODES: usize = if cfg!(test) { 3 } else { 16 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Entry {
@@ -63,7 +62,14 @@ enum Body {
         entries: Arc<[Entry]>,
         nexts: Arc<[u32]>,
     },
-    Branch(Arc<[Node]>),
+    Branch(Arc<Branch>),
+}
+
+#[derive(Debug)]
+struct Branch {
+    children: Box<[Node]>,
+    /// As a leaf's, where the children are leaves. Higher up, they would cost a change more than they save a count.
+    nexts: OnceLock<Option<Box<[u32]>>>,
 }
 
 impl Timeline {
@@ -88,12 +94,17 @@ impl Timeline {
         hosts
     }
 
+    /// Summarises the branches that changes have made, so that no request has to.
+    pub fn settle(&self) {
+        self.root.iter().for_each(|root| _ = root.nexts());
+    }
+
     /// This timeline with entries added, replaced or removed. `changes` are in the timeline's order.
     pub fn changed(&self, changes: &[Entry], hosts: &HostTable) -> Self {
         let mut nodes = Vec::new();
         match &self.root {
             Some(root) => root.merge(changes, hosts, &mut nodes),
-            None => nodes.extend(evenly(changes, LEAF_ENTRIES).map(Node::leaf)),
+            None => nodes.extend(into_leaves(changes).map(Node::leaf)),
         }
         while nodes.len() > 1 {
             nodes = evenly(&nodes, BRANCH_NODES).map(Node::branch).collect();
@@ -127,7 +138,7 @@ impl Node {
             entries: children.iter().map(|child| child.entries).sum(),
             last_sightings: children.iter().map(|child| child.last_sightings).sum(),
             latest_next: children.iter().map(|child| child.latest_next).max().unwrap_or(0),
-            body: Body::Branch(children.into()),
+            body: Body::Branch(Arc::new(Branch { children: children.into(), nexts: OnceLock::new() })),
         }
     }
 
@@ -136,28 +147,34 @@ impl Node {
         overlaps && (self.last_sightings > 0 || self.latest_next >= window.end)
     }
 
+    fn nexts(&self) -> Option<&[u32]> {
+        let branch = match &self.body {
+            Body::Leaf { nexts, .. } => return Some(nexts),
+            Body::Branch(branch) => branch,
+        };
+        let merge = || {
+            let mut merged = Vec::new();
+            for child in &branch.children {
+                if let (Some(nexts), Body::Leaf { .. }) = (child.nexts(), &child.body) {
+                    merged.extend_from_slice(&nexts[..nexts.partition_point(|&next| next > self.first.time)]);
+                }
+            }
+            merged.sort_unstable_by_key(|&next| Reverse(next));
+            matches!(branch.children[0].body, Body::Leaf { .. }).then(|| merged.as_slice().into())
+        };
+        branch.nexts.get_or_init(merge).as_deref()
+    }
+
     fn count(&self, window: &Range<u32>) -> usize {
         let is_inside = self.oldest >= window.start && self.first.time < window.end;
         match &self.body {
             _ if !self.may_hold_rows(window) => 0,
             _ if is_inside && self.latest_next < window.end => self.last_sightings as usize,
-            Body::Leaf { nexts, .. } if is_inside => self.last_sightings as usize + count_from(nexts, window.end),
+            _ if is_inside && let Some(nexts) = self.nexts() => {
+                self.last_sightings as usize + nexts.partition_point(|&next| next >= window.end)
+            }
             Body::Leaf { entries, .. } => count_rows(within(entries, window), window),
-            Body::Branch(children) => {
-                let children = overlapping(children, window);
-                // Fetched together here, or else waited for one by one below.
-                std::hint::black_box(children.iter().fold(0, |sum, child| sum ^ child.touch(window)));
-                children.iter().map(|child| child.count(window)).sum()
-            }
-        }
-    }
-
-    fn touch(&self, window: &Range<u32>) -> u32 {
-        match &self.body {
-            Body::Leaf { nexts, .. } if self.latest_next >= window.end => {
-                nexts.iter().step_by(16).take(4).fold(0, |sum, next| sum ^ next)
-            }
-            _ => 0,
+            Body::Branch(branch) => branch.children.iter().map(|child| child.count(window)).sum(),
         }
     }
 
@@ -172,7 +189,7 @@ impl Node {
             return;
         }
         match &self.body {
-            Body::Branch(children) => children.iter().for_each(|child| child.collect(window, skip, limit, hosts)),
+            Body::Branch(branch) => branch.children.iter().for_each(|child| child.collect(window, skip, limit, hosts)),
             Body::Leaf { entries, .. } => {
                 for run in within(entries, window).chunks(RUN_ENTRIES) {
                     if let Some(left) = skip.checked_sub(count_rows(run, window)) {
@@ -199,9 +216,10 @@ impl Node {
         match &self.body {
             _ if changes.is_empty() => replacements.push(self.clone()),
             Body::Leaf { entries, .. } => {
-                replacements.extend(evenly(&merge_entries(entries, changes, hosts), LEAF_ENTRIES).map(Self::leaf));
+                replacements.extend(into_leaves(&merge_entries(entries, changes, hosts)).map(Self::leaf));
             }
-            Body::Branch(children) => {
+            Body::Branch(branch) => {
+                let children = &branch.children;
                 let mut merged = Vec::with_capacity(children.len());
                 for (place, child) in children.iter().enumerate() {
                     let is_own = |change: &Entry| {
@@ -215,23 +233,6 @@ impl Node {
             }
         }
     }
-}
-
-/// How many of the descending times are at `end` or later. Hosts are mostly seen again soon, so it is mostly few.
-fn count_from(times: &[u32], end: u32) -> usize {
-    let mut passed = 0;
-    for bound in NEAR_NEXTS {
-        match times.get(bound) {
-            Some(&time) if time >= end => passed = bound,
-            _ => return passed + times[passed..bound.min(times.len())].iter().filter(|&&time| time >= end).count(),
-        }
-    }
-    passed + times[passed..].partition_point(|&time| time >= end)
-}
-
-fn overlapping<'a>(nodes: &'a [Node], window: &Range<u32>) -> &'a [Node] {
-    let rest = &nodes[nodes.partition_point(|node| node.oldest >= window.end)..];
-    &rest[..rest.partition_point(|node| node.first.time >= window.start)]
 }
 
 fn within<'a>(entries: &'a [Entry], window: &Range<u32>) -> &'a [Entry] {
@@ -255,6 +256,12 @@ fn merge_entries(mut entries: &[Entry], changes: &[Entry], hosts: &HostTable) ->
     }
     merged.extend(entries);
     merged
+}
+
+/// A few entries too many make two leaves with room to grow. More than that make full ones.
+fn into_leaves(entries: &[Entry]) -> impl Iterator<Item = &[Entry]> {
+    let is_just_over = (LEAF_ENTRIES + 1..LEAF_ENTRIES * 9 / 8 + 2).contains(&entries.len());
+    entries.chunks(if is_just_over { entries.len().div_ceil(2) } else { LEAF_ENTRIES })
 }
 
 /// Splits into the fewest pieces of at most `most`, of about equal size, so that none is left nearly empty.

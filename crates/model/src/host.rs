@@ -54,6 +54,13 @@ pub enum HostError {
 impl Host {
     /// The strict reading: a name or an address and nothing else. [`crate::Locator`] is the lenient one.
     pub fn parse(text: &str) -> Result<Self, HostError> {
+        if is_plain_name(text.as_bytes()) {
+            return Ok(Self(text.into()));
+        }
+        Self::normalise(text)
+    }
+
+    fn normalise(text: &str) -> Result<Self, HostError> {
         let text = text.trim();
         if text.len() > MAX_INPUT {
             return Err(HostError::TooLong);
@@ -115,6 +122,15 @@ impl<'a> HostRef<'a> {
         let may_be_address = self.0.ends_with(|c: char| c.is_ascii_digit()) || self.0.contains(':');
         may_be_address.then(|| self.0.parse().ok())?
     }
+}
+
+/// A quick test that most names pass, and only if they are canonical. Its loops have no branch, so they are vectorised.
+pub(crate) fn is_plain_name(name: &[u8]) -> bool {
+    let (1..=MAX_LABEL, [first, .., b'a'..=b'z']) = (name.len(), name) else { return false };
+    let is_plain = |byte: u8| byte.is_ascii_lowercase() | byte.is_ascii_digit() | (byte == b'-') | (byte == b'.');
+    let has_empty_label =
+        name.iter().zip(&name[1..]).fold(*first == b'.', |any, (&a, &b)| any | (a == b'.') & (b == b'.'));
+    name.iter().fold(true, |all, &byte| all & is_plain(byte)) && !has_empty_label && name.contains(&b'.')
 }
 
 /// Lower-case ASCII labels with no final dot.
@@ -191,5 +207,25 @@ impl Borrow<str> for Host {
 impl fmt::Display for Host {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_quick_test_passes_only_what_is_canonical() {
+        let mut names = vec![String::new()];
+        for _ in 0..6 {
+            names.extend(
+                names.clone().iter().flat_map(|name| "a1.-A ".chars().map(move |next| format!("{name}{next}"))),
+            );
+            names.sort_unstable();
+            names.dedup();
+        }
+        names.retain(|name| is_plain_name(name.as_bytes()));
+        assert!(names.len() > 100);
+        names.iter().for_each(|name| assert_eq!(Host::normalise(name).as_ref().map(Host::as_str), Ok(name.as_str())));
     }
 }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::net::{IpAddr, Ipv4Addr};
 use std::str::FromStr;
 
+use crate::host::is_plain_name;
 use crate::{Host, HostError, Port};
 
 /// What is kept of a URL. User names, passwords, paths and queries hold victims' secrets and are dropped here.
@@ -39,6 +40,9 @@ impl LocatorError {
 
 impl Locator {
     pub fn parse(text: &str) -> Result<Self, LocatorError> {
+        if is_plain_name(text.as_bytes()) {
+            return Ok(Self { host: Host::parse(text)?, port: None });
+        }
         let text = refang(text.trim());
         let (scheme, rest) = split_scheme(&text);
         let (authority, tail) =

@@ -3,7 +3,6 @@
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::Duration;
 
 use hostintel_export::{Json, write_row};
 use hostintel_model::{Day, Group, Locator, Time};
@@ -23,7 +22,6 @@ pub(crate) const PARENTS: &[&str] = &["parents"];
 pub(crate) const ALL_TIME: &[&str] = &["all_time", "allTime"];
 pub(crate) const MAX_INPUTS: usize = 50_000;
 pub(crate) const MAX_BODY_BYTES: usize = 16 << 20;
-const UPLOAD_TIMEOUT: Duration = Duration::from_secs(120);
 
 struct Matcher {
     served: Arc<Served>,
@@ -37,8 +35,7 @@ pub async fn bulk_match(mut call: Call<'_>, upload: &mut impl Upload) -> Answer 
     let window = call.params.span()?.window_on(call.today)?;
     let (with_parents, is_all_time) = (call.params.flag(PARENTS)?, call.params.flag(ALL_TIME)?);
     call.params.refuse_the_rest()?;
-    let too_slow = |_| ApiError::invalid("the body took too long to arrive");
-    let body = tokio::time::timeout(UPLOAD_TIMEOUT, receive(upload)).await.map_err(too_slow)??;
+    let body = receive(upload).await?;
     let inputs = call.api.workers.run(move || inputs(&String::from_utf8_lossy(&body))).await?;
     let times = if is_all_time { Time::MIN..Time::MAX } else { window.times() };
     let matcher = Matcher { served: call.served.clone(), group: call.group, times, today: call.today, with_parents };

@@ -13,6 +13,7 @@ use crate::reply::Reply;
 
 /// Most rows are smaller, so most bodies are never moved as they grow.
 const ROW_BYTES: usize = 1024;
+const SERIES_BYTES: usize = 64;
 /// A row of this many takes about a tenth of a millisecond.
 const LIGHT_SERIES: usize = 1000;
 
@@ -68,7 +69,9 @@ fn is_heavy_host(call: &Call, host: &Host) -> bool {
 }
 
 fn list_body(served: &Served, selection: &Selection, key: &PageKey, page: Page) -> Json {
-    let mut json = Json::with_capacity((selection.rows() as usize + 1) * ROW_BYTES);
+    let mut json = Json::with_capacity(
+        (selection.rows() as usize + 1) * ROW_BYTES + served.snapshot.weight(selection) * SERIES_BYTES,
+    );
     json.raw(r#"{"rows":["#);
     served.snapshot.each_row(selection, key.today, |row| write_row(json.next_item(), row));
     open_pagination(json.raw("]"), page, selection.rows(), selection.total());
