@@ -13,8 +13,8 @@ pub const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
 #[serde(deny_unknown_fields, default)]
 pub struct ServeSettings {
     pub listen: Option<String>,
-    /// The most that finished pages may take, in MiB.
-    pub cache_mb: u32,
+    /// The most that the cache may take, in MiB. `None` is a size that follows the data.
+    pub cache_mb: Option<u32>,
     pub console: bool,
     pub limits: LimitSettings,
     pub log: LogSettings,
@@ -101,7 +101,7 @@ impl ServeSettings {
 impl Default for ServeSettings {
     fn default() -> Self {
         let (limits, log) = Default::default();
-        Self { listen: None, cache_mb: 64, console: true, limits, log, tls: None, metrics: None }
+        Self { listen: None, cache_mb: None, console: true, limits, log, tls: None, metrics: None }
     }
 }
 

@@ -1,12 +1,11 @@
 //! What has been worked out from one snapshot, for the many clients that ask the same.
 
-use std::convert::Infallible;
 use std::sync::{Arc, OnceLock};
 
+use bytes::Bytes;
 use hostintel_index::{Field, Postings, Question, Selection, Snapshot};
 use hostintel_model::{DAY_SECONDS, Day, Group, HostRef, Sha256, Window};
 use quick_cache::Weighter;
-use quick_cache::sync::Cache;
 use sha2::Digest;
 
 use crate::coding::Coding;
@@ -14,9 +13,11 @@ use crate::params::Page;
 use crate::reply::Reply;
 
 /// What an entry costs besides its content and its filter's values.
-const ENTRY_BYTES: u64 = 1024;
-/// Sizes the caches' tables. A low estimate of the entries keeps each in few shards, able to hold a large one.
-const TYPICAL_BYTES: u64 = 512 << 10;
+const ENTRY_BYTES: usize = 1024;
+/// The table grows as it must. So low an estimate keeps it in four shards or fewer, each able to hold a large entry.
+const FIRST_ENTRIES: usize = 128;
+const LEAST_DEFAULT_BYTES: u64 = 64 << 20;
+const DEFAULT_BYTES_A_SIGHTING: u64 = 14;
 
 /// All that an answer depends on, apart from the snapshot.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -26,12 +27,6 @@ pub(crate) struct PageKey {
     pub page: Option<Page>,
     pub today: Day,
     pub coding: Coding,
-}
-
-impl PageKey {
-    fn is_worth_keeping(&self) -> bool {
-        is_common(&self.question)
-    }
 }
 
 /// One host's row is cheaper to make than to keep, and a period that is not whole days is rarely asked twice.
@@ -48,8 +43,10 @@ pub(crate) struct Set {
 
 impl Set {
     pub fn sorted<'a>(&self, snapshot: &'a Snapshot) -> Vec<HostRef<'a>> {
-        let mut hosts: Vec<HostRef> = snapshot.hosts(&self.selection).collect();
-        hosts.sort_unstable();
+        let by_number = self.selection.by_number();
+        let mut hosts: Vec<HostRef> = snapshot.hosts(&by_number).collect();
+        // Hosts that were loaded together are numbered in order, and this sort makes use of such runs.
+        hosts.sort();
         hosts
     }
 
@@ -66,88 +63,91 @@ impl Set {
     }
 }
 
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Key {
+    Page(PageKey),
+    Set(Question),
+    Postings(Group, Window, Field),
+}
+
+#[derive(Clone)]
+enum Entry {
+    Page(Reply),
+    Set(Arc<Set>),
+    Postings(Arc<Postings>),
+}
+
 #[derive(Clone)]
 struct BySize;
 
-fn key_bytes(question: &Question) -> u64 {
-    ENTRY_BYTES + 128 * question.filter.values() as u64
-}
-
-impl Weighter<PageKey, Reply> for BySize {
-    fn weight(&self, key: &PageKey, reply: &Reply) -> u64 {
-        key_bytes(&key.question) + reply.body.len() as u64
+impl Weighter<Key, Entry> for BySize {
+    fn weight(&self, key: &Key, entry: &Entry) -> u64 {
+        let filter_values = match key {
+            Key::Page(PageKey { question, .. }) | Key::Set(question) => question.filter.values(),
+            Key::Postings(..) => 0,
+        };
+        let content = match entry {
+            Entry::Page(reply) => reply.body.len(),
+            Entry::Set(set) => 4 * set.selection.total() as usize,
+            Entry::Postings(postings) => postings.bytes(),
+        };
+        // The allocator rounds sizes up.
+        (ENTRY_BYTES + 128 * filter_values + content + content / 8) as u64
     }
 }
 
-impl Weighter<Question, Arc<Set>> for BySize {
-    fn weight(&self, question: &Question, set: &Arc<Set>) -> u64 {
-        key_bytes(question) + 4 * set.selection.total()
-    }
-}
+pub(crate) struct Cache(quick_cache::sync::Cache<Key, Entry, BySize>);
 
-impl Weighter<PostingsKey, Arc<Postings>> for BySize {
-    fn weight(&self, _: &PostingsKey, postings: &Arc<Postings>) -> u64 {
-        ENTRY_BYTES + postings.bytes() as u64
-    }
-}
-
-fn entries(bytes: u64) -> usize {
-    (bytes / TYPICAL_BYTES).clamp(1, 1 << 16) as usize
-}
-
-pub(crate) struct PageCache(Cache<PageKey, Reply, BySize>);
-
-impl PageCache {
-    pub fn new(bytes: u64) -> Self {
-        Self(Cache::with_weighter(entries(bytes), bytes, BySize))
+impl Cache {
+    /// With no size given, it has one that follows the data, as the pages of a window do.
+    pub fn new(bytes: Option<u64>, snapshot: &Snapshot) -> Self {
+        let bytes = bytes.unwrap_or_else(|| LEAST_DEFAULT_BYTES.max(snapshot.sightings() * DEFAULT_BYTES_A_SIGHTING));
+        Self(quick_cache::sync::Cache::with_weighter(FIRST_ENTRIES, bytes, BySize))
     }
 
-    pub fn get(&self, key: &PageKey) -> Option<Reply> {
-        key.is_worth_keeping().then(|| self.0.get(key))?
-    }
-
-    pub fn offer(&self, key: PageKey, reply: &Reply) {
-        if key.is_worth_keeping() {
-            self.0.insert(key, reply.clone());
+    pub fn page(&self, key: &PageKey) -> Option<Reply> {
+        match is_common(&key.question).then(|| self.0.get(&Key::Page(key.clone())))? {
+            Some(Entry::Page(reply)) => Some(reply),
+            _ => None,
         }
     }
-}
 
-type PostingsKey = (Group, Window, Field);
-
-pub(crate) struct SetCache {
-    sets: Cache<Question, Arc<Set>, BySize>,
-    postings: Cache<PostingsKey, Arc<Postings>, BySize>,
-}
-
-impl SetCache {
-    pub fn new(bytes: u64) -> Self {
-        Self { sets: Cache::with_weighter(1, bytes / 2, BySize), postings: Cache::with_weighter(1, bytes / 2, BySize) }
+    pub fn offer_page(&self, key: PageKey, reply: &Reply) {
+        if is_common(&key.question) && self.0.capacity() > 0 {
+            // The body was made with room to spare, which would not be counted.
+            self.0.insert(Key::Page(key), Entry::Page(Reply { body: Bytes::copy_from_slice(&reply.body), ..reply.clone() }));
+        }
     }
 
-    pub fn get(&self, question: &Question) -> Option<Arc<Set>> {
-        self.sets.get(question)
+    pub fn set(&self, question: &Question) -> Option<Arc<Set>> {
+        match self.0.get(&Key::Set(question.clone())) {
+            Some(Entry::Set(set)) => Some(set),
+            _ => None,
+        }
     }
 
     /// Heavy work, unless the set is cached.
-    pub fn get_or_select(&self, snapshot: &Snapshot, question: &Question) -> Arc<Set> {
-        self.get(question).unwrap_or_else(|| {
+    pub fn set_or_select(&self, snapshot: &Snapshot, question: &Question) -> Arc<Set> {
+        self.set(question).unwrap_or_else(|| {
             let set = Arc::new(Set { selection: self.select(snapshot, question), digest: OnceLock::new() });
-            self.sets.insert(question.clone(), set.clone());
+            self.0.insert(Key::Set(question.clone()), Entry::Set(set.clone()));
             set
         })
     }
 
     fn select(&self, snapshot: &Snapshot, question: &Question) -> Selection {
         let Question { group, window, ref filter, .. } = *question;
-        if filter.is_empty() || !is_common(question) || self.postings.capacity() == 0 {
+        if filter.is_empty() || !is_common(question) || self.0.capacity() == 0 {
             return snapshot.select_all(question);
         }
-        let all = &self.get_or_select(snapshot, &Question::all(group, window)).selection;
-        snapshot.narrow(all, filter, |field| {
-            let make = || Ok::<_, Infallible>(Arc::new(snapshot.postings(all, field)));
-            let Ok(postings) = self.postings.get_or_insert_with(&(group, window, field), make);
-            postings
+        let all = &self.set_or_select(snapshot, &Question::all(group, window)).selection;
+        snapshot.narrow(all, filter, |field| match self.0.get(&Key::Postings(group, window, field)) {
+            Some(Entry::Postings(postings)) => postings,
+            _ => {
+                let postings = Arc::new(snapshot.postings(all, field));
+                self.0.insert(Key::Postings(group, window, field), Entry::Postings(postings.clone()));
+                postings
+            }
         })
     }
 }

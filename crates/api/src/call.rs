@@ -17,7 +17,7 @@ use crate::{Api, Body, Served};
 
 /// An answer past either size takes about a millisecond or more.
 const LIGHT_ROWS: u64 = 250;
-const LIGHT_WEIGHT: usize = 20_000;
+const LIGHT_WEIGHT: usize = 8000;
 
 pub(crate) type Answer = Result<Reply<Body>, ApiError>;
 

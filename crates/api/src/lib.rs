@@ -21,6 +21,7 @@ mod rate;
 mod reply;
 mod request_id;
 mod request_log;
+mod retired;
 mod routes;
 mod server;
 mod upload;
@@ -32,7 +33,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use arc_swap::ArcSwapOption;
 pub use body::Body;
 use buffers::Buffers;
-use cache::{PageCache, SetCache};
+use cache::Cache;
 use hostintel_index::Snapshot;
 use hostintel_model::{Clock, Time};
 use hyper::header::HeaderValue;
@@ -43,6 +44,7 @@ use rate::RateLimit;
 use request_id::RequestIds;
 pub use request_log::LoggedRequests;
 use request_log::RequestLog;
+use retired::Retired;
 pub use server::Server;
 use work::Workers;
 pub use work::lower_priority;
@@ -51,7 +53,8 @@ pub use work::lower_priority;
 pub struct Api {
     served: ArcSwapOption<Served>,
     clock: Clock,
-    cache_bytes: u64,
+    retired: Retired<Served>,
+    cache_bytes: Option<u64>,
     has_console: bool,
     request_ids: RequestIds,
     limits: Limits,
@@ -69,20 +72,21 @@ pub struct Api {
 struct Served {
     snapshot: Snapshot,
     version: HeaderValue,
-    pages: PageCache,
-    sets: SetCache,
+    cache: Cache,
 }
 
 impl Api {
     pub fn new(clock: Clock, cache_bytes: u64) -> Self {
-        Self::limited(clock, cache_bytes, Limits::default())
+        Self::limited(clock, Some(cache_bytes), Limits::default())
     }
 
-    pub fn limited(clock: Clock, cache_bytes: u64, limits: Limits) -> Self {
+    /// With no size given, the cache has one that follows the data.
+    pub fn limited(clock: Clock, cache_bytes: Option<u64>, limits: Limits) -> Self {
         Self {
             served: ArcSwapOption::empty(),
             current_at: AtomicU32::new(clock().unix()),
             clock,
+            retired: Retired::new(),
             cache_bytes,
             has_console: true,
             request_ids: RequestIds::new(),
@@ -108,9 +112,10 @@ impl Api {
     /// Answers from this snapshot from now on. Requests in flight finish with the one that they began with.
     pub fn publish(&self, snapshot: Snapshot) {
         let version = snapshot.version().to_string().try_into().expect("a version is digits and a dash");
-        let for_sets = self.cache_bytes / 8;
-        let (pages, sets) = (PageCache::new(self.cache_bytes - for_sets), SetCache::new(for_sets));
-        self.served.store(Some(Arc::new(Served { snapshot, version, pages, sets })));
+        let cache = Cache::new(self.cache_bytes, &snapshot);
+        if let Some(replaced) = self.served.swap(Some(Arc::new(Served { snapshot, version, cache }))) {
+            self.retired.add(replaced);
+        }
     }
 
     /// Notes that the store holds nothing newer than the snapshot. `/readyz` shows how long ago that was.

@@ -15,6 +15,7 @@ use crate::request_id::X_REQUEST_ID;
 pub(crate) const JSON: &str = "application/json";
 /// A smaller body fits in one packet either way.
 const LEAST_TO_COMPRESS: usize = 1000;
+const SPARE_BYTES: usize = 32 << 10;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Reply<B = Bytes> {
@@ -35,9 +36,13 @@ impl Reply {
         if plain.len() < LEAST_TO_COMPRESS {
             return Ok(Self::ok(JSON, Coding::Identity, plain.into()));
         }
-        // The cache counts a body's length, so a body must not hold more.
-        Ok(Self::ok(JSON, coding, coding.encode(plain)?.into_boxed_slice().into()))
+        Ok(Self::ok(JSON, coding, trimmed(coding.encode(plain)?)))
     }
+}
+
+/// What is held for a slow reader is counted by its length, so a body must not hold much more.
+fn trimmed(body: Vec<u8>) -> Bytes {
+    if body.capacity() > body.len() * 2 + SPARE_BYTES { Bytes::copy_from_slice(&body) } else { body.into() }
 }
 
 impl<B> Reply<B> {

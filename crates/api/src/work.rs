@@ -8,6 +8,8 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+#[cfg(target_os = "linux")]
+use rustix::process::{getpriority_process, setpriority_process};
 use tokio::sync::oneshot;
 
 use crate::caller::{Caller, may_take_more};
@@ -19,11 +21,11 @@ const KEEP_THREAD: Duration = Duration::from_secs(60);
 
 /// Makes this thread, and any that it starts, give way to the others for good. It has an effect on Linux only.
 ///
-/// That is nice 19, which still gets 1.5% of a contested core. `SCHED_IDLE` would leave a fifth of that.
+/// That is nice 10, which still gets a tenth of a contested core.
 pub fn lower_priority() {
     // Elsewhere this call is for the whole process.
     #[cfg(target_os = "linux")]
-    if let Err(error) = rustix::process::setpriority_process(None, 19) {
+    if let Err(error) = getpriority_process(None).and_then(|nice| setpriority_process(None, nice.max(10))) {
         tracing::warn!(%error, "cannot lower a thread's priority; expensive work may delay lookups");
     }
 }
@@ -217,10 +219,10 @@ mod tests {
 
     #[tokio::test]
     #[cfg(target_os = "linux")]
-    async fn only_the_workers_run_at_the_lowest_priority() {
-        let nice = || rustix::process::getpriority_process(None).unwrap();
+    async fn only_the_workers_run_at_a_lower_priority() {
+        let nice = || getpriority_process(None).unwrap();
         let own = nice();
-        assert_eq!(Workers::new(NonZeroUsize::MIN, 8).run(move || Ok(nice())).await, Ok(19));
+        assert_eq!(Workers::new(NonZeroUsize::MIN, 8).run(move || Ok(nice())).await, Ok(own.max(10)));
         assert_eq!(nice(), own);
     }
 }

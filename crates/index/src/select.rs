@@ -62,6 +62,13 @@ impl Selection {
         Self { part: start..start.saturating_add(limit).min(self.part.end), ..self.clone() }
     }
 
+    /// The same hosts, in the order that the index learnt of them.
+    pub fn by_number(&self) -> Self {
+        let mut ids = self.ids().to_vec();
+        ids.sort_unstable();
+        Self::new(self.group, self.window.clone(), ids)
+    }
+
     pub(crate) fn ids(&self) -> &[HostId] {
         &self.hosts[self.part.clone()]
     }

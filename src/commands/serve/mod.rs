@@ -118,7 +118,7 @@ fn new_api(settings: &Settings) -> Api {
         tracing::warn!(files, max_connections = room, "the limit on open files lowers the cap on connections");
         limits.max_connections = room;
     }
-    Api::limited(settings.clock.clone(), u64::from(serve.cache_mb) << 20, limits)
+    Api::limited(settings.clock.clone(), serve.cache_mb.map(|mebibytes| u64::from(mebibytes) << 20), limits)
         .with_console(serve.console)
         .with_request_log(serve.log.requests)
 }

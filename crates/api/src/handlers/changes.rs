@@ -23,11 +23,11 @@ pub async fn changes(mut call: Call<'_>) -> Answer {
             return Err(ApiError::CursorExpired("is too old, or older than a change to the family catalogue"));
         }
     }
-    let known = served.sets.get(&question).filter(|set| set.has_digest());
+    let known = served.cache.set(&question).filter(|set| set.has_digest());
     let is_heavy = known.is_none() || earlier != Some(cursor);
     let render = move || {
         let snapshot = &served.snapshot;
-        let set = known.unwrap_or_else(|| served.sets.get_or_select(snapshot, &question));
+        let set = known.unwrap_or_else(|| served.cache.set_or_select(snapshot, &question));
         let delta = match earlier {
             None => Delta { added: set.sorted(snapshot), removed: Vec::new() },
             Some(earlier) if earlier == cursor => Delta::default(),

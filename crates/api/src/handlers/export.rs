@@ -48,7 +48,7 @@ pub async fn export(mut call: Call<'_>) -> Answer {
     let selection = call
         .api
         .workers
-        .run(move || Ok(served.sets.get_or_select(&served.snapshot, &question).selection.clone()))
+        .run(move || Ok(served.cache.set_or_select(&served.snapshot, &question).selection.clone()))
         .await?;
     let total = selection.total();
     let reply = call.stream(media_type, parts(call.served.clone(), selection, call.group, call.today, options)).await?;

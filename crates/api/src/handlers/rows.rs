@@ -21,24 +21,24 @@ pub async fn list(mut call: Call<'_>) -> Answer {
     let ((question, _), page) = (call.take_question()?, call.params.page()?);
     call.params.name_the_rest(call.headers);
     let key = PageKey { question, page: Some(page), today: call.today, coding: call.coding() };
-    if let Some(reply) = call.served.pages.get(&key) {
+    if let Some(reply) = call.served.cache.page(&key) {
         return Ok(reply.into());
     }
     let is_heavy_host = key.question.host.as_ref().is_some_and(|host| is_heavy_host(&call, host));
     let selection = match key.question.needs_scan() || is_heavy_host {
-        true => call.served.sets.get(&key.question).map(|set| set.selection.page(page.skip(), page.size())),
+        true => call.served.cache.set(&key.question).map(|set| set.selection.page(page.skip(), page.size())),
         false => Some(call.served.snapshot.select(&key.question, page.skip(), page.size())),
     };
     let (is_heavy, served) = (selection.as_ref().is_none_or(|selection| call.is_heavy(selection)), call.served);
     let render = move || {
         // Another request may have made the same page while this one waited for its turn.
-        if let Some(reply) = is_heavy.then(|| served.pages.get(&key)).flatten() {
+        if let Some(reply) = is_heavy.then(|| served.cache.page(&key)).flatten() {
             return Ok(reply);
         }
         let of_set =
-            || served.sets.get_or_select(&served.snapshot, &key.question).selection.page(page.skip(), page.size());
+            || served.cache.set_or_select(&served.snapshot, &key.question).selection.page(page.skip(), page.size());
         let json = list_body(&served, &selection.unwrap_or_else(of_set), &key, page);
-        Reply::compressed(json, key.coding).inspect(|reply| served.pages.offer(key, reply))
+        Reply::compressed(json, key.coding).inspect(|reply| served.cache.offer_page(key, reply))
     };
     call.api.workers.run_if(is_heavy, render).await.map(Into::into)
 }

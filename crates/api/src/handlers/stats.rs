@@ -16,13 +16,13 @@ pub async fn stats(mut call: Call<'_>) -> Answer {
     call.params.refuse_the_rest()?;
     let key = PageKey { question, page: None, today: call.today, coding: call.coding() };
     let served = call.served;
-    if let Some(reply) = served.pages.get(&key) {
+    if let Some(reply) = served.cache.page(&key) {
         return Ok(reply.into());
     }
     let render = move || {
-        let selection = &served.sets.get_or_select(&served.snapshot, &key.question).selection;
+        let selection = &served.cache.set_or_select(&served.snapshot, &key.question).selection;
         let json = body(&served.snapshot.stats(selection), selection.total(), &key.question);
-        Reply::compressed(json, key.coding).inspect(|reply| served.pages.offer(key, reply))
+        Reply::compressed(json, key.coding).inspect(|reply| served.cache.offer_page(key, reply))
     };
     call.api.workers.run(render).await.map(Into::into)
 }

@@ -1,7 +1,7 @@
 //! A TCP stream that tells its connection's watch what passes through it.
 
 use std::io::{self, IoSlice};
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::task::{Context, Poll, ready};
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
@@ -17,17 +17,38 @@ const USUAL_HEAD_BYTES: usize = 16 << 10;
 /// Up to this size, a copy and `send` cost less than `writev`, which goes through the kernel's file layer.
 const SMALL_WRITE_BYTES: usize = 2048;
 
+/// A larger answer is written in turns of this size, so that copying it delays no other request.
+const TURN_BYTES: usize = 256 << 10;
+
 pub(super) struct Socket<'a> {
     stream: TcpStream,
     watch: &'a Watch,
     shared: &'a Shared,
     head_bytes: usize,
+    has_used_turn: bool,
     large_head: Option<SemaphorePermit<'a>>,
 }
 
 impl<'a> Socket<'a> {
     pub fn new(stream: TcpStream, watch: &'a Watch, shared: &'a Shared) -> Self {
-        Self { stream, watch, shared, head_bytes: 0, large_head: None }
+        Self { stream, watch, shared, head_bytes: 0, has_used_turn: false, large_head: None }
+    }
+
+    fn write_a_turn(&mut self, context: &mut Context, pieces: &[IoSlice]) -> Poll<io::Result<usize>> {
+        if std::mem::take(&mut self.has_used_turn) {
+            // Unlike a plain wake-up, this lets the runtime look for new requests first.
+            ready!(pin!(tokio::task::yield_now()).poll(context));
+        }
+        let cut = |room: &mut usize, piece: &IoSlice| {
+            let length = piece.len().min(*room);
+            *room -= length;
+            Some(length)
+        };
+        let lengths = pieces.iter().scan(TURN_BYTES, cut);
+        let turn: Vec<IoSlice> = pieces.iter().zip(lengths).map(|(piece, length)| IoSlice::new(&piece[..length])).collect();
+        let written = Pin::new(&mut self.stream).poll_write_vectored(context, &turn);
+        self.has_used_turn = written.is_ready();
+        self.noted(written)
     }
 
     fn noted(&self, written: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
@@ -65,7 +86,10 @@ impl AsyncWrite for Socket<'_> {
         context: &mut Context,
         pieces: &[IoSlice],
     ) -> Poll<io::Result<usize>> {
-        if pieces.iter().map(|piece| piece.len()).sum::<usize>() > SMALL_WRITE_BYTES {
+        let bytes: usize = pieces.iter().map(|piece| piece.len()).sum();
+        if bytes > TURN_BYTES {
+            return self.write_a_turn(context, pieces);
+        } else if bytes > SMALL_WRITE_BYTES {
             let written = Pin::new(&mut self.stream).poll_write_vectored(context, pieces);
             return self.noted(written);
         }

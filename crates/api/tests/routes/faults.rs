@@ -33,7 +33,7 @@ async fn a_panic_is_one_requests_500_and_its_connection_goes_on() {
 #[tokio::test]
 async fn a_key_that_floods_the_workers_gets_a_quick_503_while_lookups_and_other_keys_are_answered() {
     let limits = Limits { workers: 1.try_into().unwrap(), max_waiting: 8, ..Limits::default() };
-    let api = Api::limited(Arc::new(|| time("2026-03-02")), 0, limits);
+    let api = Api::limited(Arc::new(|| time("2026-03-02")), Some(0), limits);
     api.publish(snapshot());
     let ask = |target, key| api.respond(Request::get(target).header(ALL.0, key).body(Full::default()).unwrap());
     let (expensive, mut waiting) = ("/v1/diresearch?limit=3000", Vec::new());

@@ -135,7 +135,7 @@ fn real_answers_have_the_documented_statuses_headers_and_bodies() {
         burst: 1.try_into().unwrap(),
         ..Default::default()
     };
-    let limited = Service { api: Api::limited(Arc::new(|| time("2026-12-25")), 0, limits), ..Service::loading() };
+    let limited = Service { api: Api::limited(Arc::new(|| time("2026-12-25")), Some(0), limits), ..Service::loading() };
     limited.api.publish(snapshot());
     let cases: [(_, &str, &[_]); 11] = [
         (&limited, "", &[ALL]),
