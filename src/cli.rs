@@ -11,7 +11,7 @@ use hostintel_model::Locator;
 
 use crate::commands::{
     add, audit, backup, check, config, copy, demo, enrich, explain, families, feeds, guard, import, imports, keys,
-    restore, review, scan, serve, sync,
+    manual, restore, retention, review, scan, serve, sync,
 };
 use crate::location::is_url;
 use crate::settings::Settings;
@@ -64,9 +64,13 @@ enum Command {
     Check(check::Args),
     Copy(copy::Args),
     #[command(subcommand)]
+    Retention(retention::Command),
+    #[command(subcommand)]
     Config(config::Command),
     Sync(sync::Args),
     Scan(scan::Args),
+    Manual(manual::Pages),
+    Completions(manual::Completions),
 }
 
 impl Cli {
@@ -104,6 +108,9 @@ impl Cli {
             Command::Check(args) => args.run(&settings),
             Command::Copy(args) => args.run(&settings),
             Command::Config(command) => command.run(&settings),
+            Command::Retention(command) => command.run(&settings),
+            Command::Manual(args) => args.run(),
+            Command::Completions(args) => args.run(),
             Command::Sync(args) => args.run(),
             Command::Scan(args) => args.run(&settings),
         }

@@ -9,6 +9,7 @@ mod inputs;
 mod location;
 mod output;
 mod progress;
+mod pruning;
 mod pulls;
 mod sample;
 mod settings;

@@ -30,6 +30,7 @@ impl Loaded {
         set_keys(&mut editor, view)?;
         editor.set_guard(view.guard()?);
         editor.set_catalogue(view.catalogue()?);
+        editor.set_retained_from(view.retention()?.from);
         let horizon = view.horizon()?;
         editor.extend_log(view.log_from(0, horizon)?, horizon);
         let (writes, stories) = (view.context_writes(horizon)?, view.stories(Scope::All, horizon)?);
@@ -85,6 +86,9 @@ impl Loaded {
         else {
             return Self::all(view);
         };
+        if changes.contains(&Change::Retention) {
+            return Self::all(view);
+        }
         let mut editor = self.snapshot.edit();
         let horizon = view.horizon()?;
         self.set_controls(&mut editor, view, &new_controls, horizon)?;

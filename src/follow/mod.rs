@@ -8,6 +8,8 @@
 mod change_feed_test;
 mod load;
 #[cfg(test)]
+mod retention_test;
+#[cfg(test)]
 mod tests;
 
 use std::convert::Infallible;
@@ -45,6 +47,7 @@ impl Follower {
         let ((jobs, job_queue), (built, builds)) = (mpsc::channel::<Loaded>(), mpsc::channel());
         let current = Loaded::all(&builder_store.view()?).context("cannot load the store")?;
         std::thread::Builder::new().name("builder".to_owned()).spawn(move || {
+            hostintel_api::lower_priority();
             job_queue
                 .iter()
                 .try_for_each(|base| built.send(builder_store.view().and_then(|view| base.caught_up(&view))).ok())

@@ -7,5 +7,6 @@ mod common;
 mod demo;
 mod import;
 mod policy;
+mod retention;
 mod server;
 mod usage;

@@ -56,3 +56,13 @@ fn a_url_in_the_wrong_place_or_shape_is_refused_without_its_password() {
     }
     assert_eq!(std::fs::read_dir(&product.folder).unwrap().count(), 0);
 }
+
+#[test]
+fn man_pages_and_completions_cover_the_commands() {
+    let product = Product::new();
+    product.run("manual pages");
+    assert_has(&std::fs::read_to_string(product.path("pages/hostintel-keys-create.1")).unwrap(), "expires");
+    for shell in ["bash", "zsh", "fish"] {
+        assert_has(&product.run(&format!("completions {shell}")), "retention");
+    }
+}

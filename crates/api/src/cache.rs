@@ -115,7 +115,10 @@ impl Cache {
     pub fn offer_page(&self, key: PageKey, reply: &Reply) {
         if is_common(&key.question) && self.0.capacity() > 0 {
             // The body was made with room to spare, which would not be counted.
-            self.0.insert(Key::Page(key), Entry::Page(Reply { body: Bytes::copy_from_slice(&reply.body), ..reply.clone() }));
+            self.0.insert(
+                Key::Page(key),
+                Entry::Page(Reply { body: Bytes::copy_from_slice(&reply.body), ..reply.clone() }),
+            );
         }
     }
 

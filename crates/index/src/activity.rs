@@ -118,8 +118,9 @@ impl ActivityBuilder {
         self.parts.push((traits, sha256, start..self.arrivals.len()));
     }
 
-    /// What was added since the last call, and the latest of its serials.
-    pub fn finish(&mut self, families: &FamilyTable) -> (Activity<'_>, u32) {
+    /// What was added since the last call, and the latest of its serials. Before `retained_from` a series keeps
+    /// only its first time, so the outcome is the same however far the store's pruning has come.
+    pub fn finish(&mut self, families: &FamilyTable, retained_from: u32) -> (Activity<'_>, u32) {
         self.parts.sort_unstable_by(|(a, a_hash, _), (b, b_hash, _)| {
             let by_name = || match (a.family, b.family) {
                 (a, b) if a == b => Ordering::Equal,
@@ -132,11 +133,12 @@ impl ActivityBuilder {
         for same in self.parts.chunk_by(|a, b| (a.0, &a.1) == (b.0, &b.1)) {
             let (traits, sha256, first) = &same[0];
             let mut arrivals = &self.arrivals[first.clone()];
-            if same.len() > 1 {
+            if same.len() > 1 || arrivals[0].0 < retained_from {
                 self.merged.clear();
                 same.iter().for_each(|(.., part)| self.merged.extend(&self.arrivals[part.clone()]));
                 self.merged.sort_unstable();
                 self.merged.dedup_by_key(|&mut (time, _)| time);
+                self.merged.drain(1..self.merged.partition_point(|&(time, _)| time < retained_from).max(1));
                 arrivals = &self.merged;
             }
             latest_serial = arrivals.iter().fold(latest_serial, |latest, &(_, serial)| latest.max(serial));

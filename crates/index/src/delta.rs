@@ -35,13 +35,17 @@ impl Snapshot {
     }
 
     /// Whether [`Snapshot::changes_since`] can go back to a version.
-    pub fn remembers(&self, question: &Question, earlier: Version) -> bool {
+    pub fn remembers(&self, question: &Question, earlier: Version, earlier_window: &Window) -> bool {
         // Only the catalogue of today is kept.
         let reads_families = question.group == Group::Infostealer
             || !(question.filter.families.is_empty() && question.filter.ports.is_empty());
-        let is_new_catalogue = |serial| self.replaced_by(serial) == Some(&Replaced::Catalogue);
-        earlier.data >= self.horizon
-            && !(reads_families && (earlier.data + 1..=self.version.data).any(is_new_catalogue))
+        let is_cut_short = earlier_window.times().start.unix() < self.retained_from;
+        let is_forgotten = |serial| match self.replaced_by(serial) {
+            Some(Replaced::Catalogue) => reads_families,
+            Some(Replaced::Retention) => is_cut_short,
+            _ => false,
+        };
+        earlier.data >= self.horizon && !(earlier.data + 1..=self.version.data).any(is_forgotten)
     }
 
     fn replaced_by(&self, serial: u64) -> Option<&Replaced> {
@@ -90,7 +94,7 @@ impl Snapshot {
             match replaced {
                 Replaced::Review(host, decision) => _ = decisions.insert(host.as_str(), *decision),
                 Replaced::Rules { .. } | Replaced::NoList(_) => rule_changes.push(replaced),
-                Replaced::Catalogue => {}
+                Replaced::Catalogue | Replaced::Retention => {}
             }
         }
         EarlierPolicy { decisions, guard: (!rule_changes.is_empty()).then(|| self.guard.wound_back(rule_changes)) }

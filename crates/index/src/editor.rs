@@ -53,7 +53,7 @@ impl<'a> Editor<'a> {
         self.labels.clear();
     }
 
-    /// Earlier sightings then make no row, and count only for first times. It is for an edit that sets every host.
+    /// Earlier sightings then make no row, and count only for first times. It comes before any host is set.
     pub fn set_retained_from(&mut self, time: Time) {
         self.next.retained_from = time.unix();
     }
@@ -112,7 +112,7 @@ impl<'a> Editor<'a> {
     /// Replaces all of a host's sightings, and forgets its eras.
     pub fn set_sightings<'s>(&mut self, host: Host, sightings: impl IntoIterator<Item: Into<Repeated<'s>>>) {
         self.gather(sightings);
-        let (activity, serial) = self.activity.finish(&self.next.families);
+        let (activity, serial) = self.activity.finish(&self.next.families, self.next.retained_from);
         let (id, is_changed) = self.next.revise(
             &host,
             &mut self.scratch,
@@ -129,7 +129,7 @@ impl<'a> Editor<'a> {
     /// some. Eras go in after the host's sightings, newest first.
     pub fn add_era<'s>(&mut self, host: Host, until: u64, sightings: impl IntoIterator<Item: Into<Repeated<'s>>>) {
         self.gather(sightings);
-        let (activity, _) = self.activity.finish(&self.next.families);
+        let (activity, _) = self.activity.finish(&self.next.families, self.next.retained_from);
         let Some(id) = self.next.hosts.find(host.as_str()) else { return };
         let record = self.next.hosts.get(id);
         let parts = record.parts();

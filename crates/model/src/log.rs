@@ -51,4 +51,6 @@ pub enum Replaced {
     /// The guard list did not exist.
     NoList(String),
     Catalogue,
+    /// An earlier time from which sightings were retained.
+    Retention,
 }

@@ -19,5 +19,9 @@ CREATE TABLE events (
 CREATE INDEX feed_changes ON changes (serial) WHERE kind = 'feed';
 CREATE INDEX changes_by_time ON changes (at);
 
--- No window reaches back past this time, because sightings before it may have been pruned.
+-- For how long sightings are kept; NULL is for good.
+ALTER TABLE store ADD COLUMN retention_days INTEGER;
+-- No window reaches back past this time.
 ALTER TABLE store ADD COLUMN retained_from INTEGER NOT NULL DEFAULT 0;
+-- The last value of retained_from for which pruning ran to its end.
+ALTER TABLE store ADD COLUMN thinned_to INTEGER NOT NULL DEFAULT 0;

@@ -50,6 +50,8 @@ pub enum Error {
     NoSuchImport(ImportId),
     #[error("import {0} is already undone")]
     AlreadyUndone(ImportId),
+    #[error("import {0} is older than the retention, and pruning has merged it with others; deny its hosts instead")]
+    PastRetention(ImportId),
     #[error(
         "the list lacks {lacking} of the feed's {listed} hosts, more than half; --force withdraws them all the same"
     )]

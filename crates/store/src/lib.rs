@@ -21,6 +21,7 @@ mod import;
 mod keys;
 mod location;
 mod log;
+mod retention;
 mod reviews;
 mod schema;
 mod spool;
@@ -31,7 +32,7 @@ use std::path::{Path, PathBuf};
 
 pub use backup::IfExists;
 pub use batch::Progress;
-pub use context::{ContextCounts, ContextSpool, StoredContext};
+pub use context::{ContextCounts, ContextSpool, ContextWrites, StoredContext};
 pub use db::PostgresUrl;
 use db::{Access, Contents, Database, Postgres, Sqlite, Transaction};
 pub use enrichers::{Enricher, EnricherStatus, LogMark, Lookup, LookupQueue, LookupRules, Turn};
@@ -44,9 +45,10 @@ pub use import::{Counts, Effect, Import, ImportId, ImportRequest, Listing, Outco
 pub use keys::KeyRecord;
 pub use location::Location;
 pub use log::{AuditEntry, Change, Position};
+pub use retention::Retention;
 pub use reviews::ReviewRecord;
 pub use schema::FORMAT_VERSION;
-pub use story::Story;
+pub use story::{Stories, Story};
 
 /// One connection to a store.
 pub struct Store {

@@ -29,6 +29,8 @@ pub enum Change {
     Context {
         batch: i64,
     },
+    /// The time from which sightings are retained has moved.
+    Retention,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -50,6 +52,7 @@ impl Change {
             Self::FeedPolicy(feed) => ("feed", "", *feed),
             Self::Import(import) => ("import", "", *import),
             Self::Context { batch } => ("context", "", *batch),
+            Self::Retention => ("retention", "", 0),
         }
     }
 
@@ -62,6 +65,7 @@ impl Change {
             "feed" => Self::FeedPolicy(row.get(2)?),
             "import" => Self::Import(row.get(2)?),
             "context" => Self::Context { batch: row.get(2)? },
+            "retention" => Self::Retention,
             _ => return Err(Error::Damaged("change")),
         })
     }
@@ -159,6 +163,7 @@ impl View<'_> {
                 Some(Change::Review(host)) => Some(Replaced::Review(host, Decision::from_code(before as u8))),
                 Some(Change::GuardList(list)) => Some(guard::replaced(&*self.0, list, before)?),
                 Some(Change::Families) => Some(Replaced::Catalogue),
+                Some(Change::Retention) => Some(Replaced::Retention),
                 _ => None,
             };
             Ok(LogEntry { tag, at, replaced: replaced.map(Arc::new) })

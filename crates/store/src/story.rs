@@ -4,7 +4,7 @@
 use foldhash::HashMap;
 use hostintel_model::{Evidence, FeedPolicy, Host, Repeated};
 
-use crate::db::values;
+use crate::db::{Database, values};
 use crate::events::{Action, CHANGED, HostEvents, Run, each_host};
 use crate::history::FeedEvents;
 use crate::log::unpack_policy;
@@ -152,15 +152,21 @@ impl View<'_> {
 
     /// Visits scopes that hold every host between them, each small enough to stay in the processor's cache.
     pub fn each_stretch(&self, mut visit: impl FnMut(Scope) -> Result<()>) -> Result<()> {
-        /// It sorts after every host.
-        const END: &str = "~";
-        let sql = "SELECT host FROM events WHERE host > ?1 ORDER BY host LIMIT 1 OFFSET 2000";
         let mut after = String::new();
-        while after != END {
-            let last = self.0.column(sql, &values![&after])?.pop().unwrap_or_else(|| END.to_owned());
+        loop {
+            let (last, is_end) = stretch_end(&*self.0, &after)?;
             visit(Scope::Between(&after, &last))?;
+            if is_end {
+                return Ok(());
+            }
             after = last;
         }
-        Ok(())
     }
+}
+
+/// The last name of the stretch that follows a name, and whether no host lies beyond it.
+pub(crate) fn stretch_end(db: &dyn Database, after: &str) -> Result<(String, bool)> {
+    let sql = "SELECT host FROM events WHERE host > ?1 ORDER BY host LIMIT 1 OFFSET 2000";
+    // A tilde sorts after every host.
+    Ok(db.column(sql, &values![after])?.pop().map_or(("~".to_owned(), true), |last| (last, false)))
 }

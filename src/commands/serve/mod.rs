@@ -59,6 +59,7 @@ impl Args {
         listening.serve(settings, |_| {
             tracing::info!("ready");
             system::announce_ready();
+            crate::pruning::start(settings)?;
             schedule::start(settings)
         })
     }

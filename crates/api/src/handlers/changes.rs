@@ -19,8 +19,10 @@ pub async fn changes(mut call: Call<'_>) -> Answer {
     let cursor = Cursor::new(&served.snapshot, &canonical(&question, span), call.today)?;
     if let Some(earlier) = &earlier {
         cursor.check(earlier, &served.snapshot, call.api.current_at())?;
-        if !served.snapshot.remembers(&question, earlier.version) {
-            return Err(ApiError::CursorExpired("is too old, or older than a change to the family catalogue"));
+        if !served.snapshot.remembers(&question, earlier.version, &span.window_on(earlier.day)?) {
+            return Err(ApiError::CursorExpired(
+                "is too old, or older than a pruning or a change to the family catalogue",
+            ));
         }
     }
     let known = served.cache.set(&question).filter(|set| set.has_digest());

@@ -45,7 +45,8 @@ impl<'a> Socket<'a> {
             Some(length)
         };
         let lengths = pieces.iter().scan(TURN_BYTES, cut);
-        let turn: Vec<IoSlice> = pieces.iter().zip(lengths).map(|(piece, length)| IoSlice::new(&piece[..length])).collect();
+        let turn: Vec<IoSlice> =
+            pieces.iter().zip(lengths).map(|(piece, length)| IoSlice::new(&piece[..length])).collect();
         let written = Pin::new(&mut self.stream).poll_write_vectored(context, &turn);
         self.has_used_turn = written.is_ready();
         self.noted(written)

@@ -97,7 +97,7 @@ impl Guard {
                     added.iter().for_each(|rule| _ = rules.remove(rule));
                     rules.extend(removed.iter().cloned());
                 }
-                Replaced::Review(..) | Replaced::Catalogue => {}
+                Replaced::Review(..) | Replaced::Catalogue | Replaced::Retention => {}
             }
         }
         let mut earlier = self.clone();

@@ -193,11 +193,11 @@ fn write(tx: &Transaction, batch: i64, revisions: &[Revision]) -> Result<()> {
         (addresses.join(" "), blocks.join(" "))
     };
     let lists: Vec<(String, String)> = revisions.iter().map(lists).collect();
-    let mut rows = Vec::with_capacity(revisions.len() * WIDTH);
+    let (mut rows, mut superseded) = (Vec::with_capacity(revisions.len() * WIDTH), Vec::new());
     for (Revision { host, replaces, after, .. }, (addresses, blocks)) in revisions.iter().zip(&lists) {
         let StoredContext { context: after, outdated, is_classified } = after;
         if let Some(current) = *replaces {
-            tx.execute("DELETE FROM contexts WHERE host = ?1 AND batch_id < ?2", &values![host, current])?;
+            superseded.extend(values![host, current]);
         }
         let row: [_; WIDTH] = values![
             host,
@@ -215,6 +215,7 @@ fn write(tx: &Transaction, batch: i64, revisions: &[Revision]) -> Result<()> {
         ];
         rows.extend(row);
     }
+    tx.execute_each("DELETE FROM contexts WHERE host = ?1 AND batch_id < ?2", 2, &superseded)?;
     tx.insert_rows("contexts", WIDTH, &rows)
 }
 

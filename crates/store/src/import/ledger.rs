@@ -10,7 +10,7 @@ use super::{ImportRequest, lane};
 use crate::batch::lock_free_lane;
 use crate::db::{Database, Row, Transaction, values};
 use crate::events::{Action, each_host};
-use crate::{Change, Error, FeedId, Progress, Result, Scope, Store, View};
+use crate::{Change, Error, FeedId, Progress, Result, Retention, Scope, Store, View};
 
 pub type ImportId = i64;
 
@@ -118,6 +118,9 @@ impl Store {
         let import = find(&*self.db, id)?.ok_or(Error::NoSuchImport(id))?;
         // An import in progress has counted this one's sightings as duplicates.
         let tx = lock_free_lane(self, &lane(&import.feed), progress)?;
+        if !import.is_undone && import.at < Retention::read(&*tx)?.from {
+            return Err(Error::PastRetention(id));
+        }
         let serial = self.log(&tx, &Change::Import(id))?;
         let undo = "UPDATE imports SET undone_serial = ?2 WHERE id = ?1 AND undone_serial IS NULL";
         if tx.execute(undo, &values![id, serial])? == 0 {

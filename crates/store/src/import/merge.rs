@@ -20,6 +20,9 @@ pub(super) struct HostMerge {
     known: HashMap<Sighting, (Marks, Option<Time>)>,
     /// The latest time of each undated sighting, by the rest of its identity.
     undated: HashMap<Sighting, Time>,
+    /// The first time of each kind of sighting, where that is too old to be retained.
+    first_of_pruned: HashMap<(Sighting, Marks), Time>,
+    retained_from: Option<Time>,
     is_withdrawn: bool,
     /// The time of the provider's retraction that stands.
     retracted: Option<Time>,
@@ -31,16 +34,21 @@ pub(super) struct HostMerge {
 
 impl HostMerge {
     /// `history` holds only this feed's part.
-    pub fn new(history: &History) -> Self {
+    pub fn new(history: &History, retained_from: Time) -> Self {
         let mut merge = Self {
             is_withdrawn: !history.withdrawals.is_empty(),
             retracted: history.withdrawals.iter().filter_map(|withdrawal| withdrawal.retracted).max(),
+            retained_from: Some(retained_from),
             ..Self::default()
         };
         for fact in &history.facts {
             let time = fact.sighting.time;
             merge.known.insert(fact.sighting.clone(), (fact.marks, fact.edited));
             merge.newest_record = merge.newest_record.max(Some(fact.edited.unwrap_or(time)));
+            if time < retained_from {
+                let first = merge.first_of_pruned.entry((fact.sighting.at(Time::MIN), fact.marks)).or_insert(time);
+                *first = time.min(*first);
+            }
             if fact.marks.undated {
                 let latest = merge.undated.entry(fact.sighting.at(Time::MIN)).or_insert(time);
                 *latest = time.max(*latest);
@@ -90,6 +98,7 @@ impl HostMerge {
         }
         let (action, count) = match known {
             _ if is_retracted => (None, &mut counts.duplicate),
+            None if self.would_be_pruned(&sighting, marks) => (None, &mut counts.duplicate),
             None => (Some(Action::Add), &mut counts.added),
             Some(_) if self.is_withdrawn => (Some(Action::Relist), &mut counts.relisted),
             Some(&(stored, _)) if stored != marks => (Some(Action::Amend), &mut counts.amended),
@@ -98,6 +107,13 @@ impl HostMerge {
         *count += 1;
         counts.duplicate += copies - 1;
         action.map(|action| Event { action, sighting: Some(sighting), marks, edited })
+    }
+
+    /// So that a feed which lists its whole past does not add it again after each pruning.
+    fn would_be_pruned(&self, sighting: &Sighting, marks: Marks) -> bool {
+        let is_after_first =
+            || self.first_of_pruned.get(&(sighting.at(Time::MIN), marks)).is_some_and(|&first| first < sighting.time);
+        Some(sighting.time) < self.retained_from && !self.is_withdrawn && is_after_first()
     }
 
     /// The withdrawal, if the file retracts the host or is a complete list that lacks it.

@@ -5,7 +5,7 @@ mod merge;
 mod reports;
 
 use foldhash::HashMap;
-use hostintel_model::{FeedName, Host};
+use hostintel_model::{FeedName, Host, Time};
 pub use ledger::{Counts, Effect, Import, ImportId};
 use merge::HostMerge;
 use reports::Chunk;
@@ -14,7 +14,7 @@ pub use reports::ReportSpool;
 use crate::batch::{Batch, STEP_RECORDS};
 use crate::db::{Access, Database, Transaction, Value, values};
 use crate::events::{Event, Packer};
-use crate::{Error, FeedId, Progress, Result, Scope, Store, feeds, history};
+use crate::{Error, FeedId, Progress, Result, Retention, Scope, Store, feeds, history};
 
 /// What the absence of a host from a file means.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -86,6 +86,7 @@ struct Importer<'a, 'b> {
     db: &'a dyn Database,
     listing: Listing,
     feed: FeedId,
+    retained_from: Time,
     /// The feed's imports that count. With none, there is nothing to compare with.
     earlier_imports: Vec<ImportId>,
     /// `None` in a dry run.
@@ -114,6 +115,7 @@ impl<'a, 'b> Importer<'a, 'b> {
             db,
             listing: request.listing,
             feed,
+            retained_from: Retention::read(db)?.from,
             earlier_imports: db.column(&format!("{counted} {limit}"), &values![feed])?,
             batch,
             current: None,
@@ -169,7 +171,7 @@ impl<'a, 'b> Importer<'a, 'b> {
         if !self.earlier_imports.is_empty() {
             let scope = Scope::Hosts(&chunk.hosts[usize::from(is_continued)..]);
             history::each_history(self.db, scope, Some(self.feed), &mut |host, history| {
-                stored.insert(host, HostMerge::new(history));
+                stored.insert(host, HostMerge::new(history, self.retained_from));
             })?;
         }
         let (mut planned, mut events) = (Planned::new(), Vec::new());

@@ -1,0 +1,49 @@
+use anyhow::Result;
+use hostintel_model::Time;
+use hostintel_store::{Retention, Store};
+
+use crate::output::say;
+use crate::settings::Settings;
+
+/// Keep sightings for a set time, or for good
+#[derive(clap::Subcommand)]
+#[command(after_help = "Example:\n  hostintel retention set 365")]
+pub enum Command {
+    /// Show for how long sightings are kept
+    #[command(after_help = "Example:\n  hostintel retention show")]
+    Show,
+    /// Keep this many days; a server then prunes older sightings, within a minute and daily, and that cannot be undone
+    #[command(after_help = "Example:\n  hostintel retention set 365")]
+    Set {
+        #[arg(value_parser = clap::value_parser!(u16).range(i64::from(Retention::LEAST_DAYS)..=36_500))]
+        days: u16,
+    },
+    /// Stop pruning
+    #[command(after_help = "Example:\n  hostintel retention off")]
+    Off,
+    /// Prune now, without waiting for a server
+    #[command(after_help = "Example:\n  hostintel retention prune")]
+    Prune,
+}
+
+impl Command {
+    pub fn run(self, settings: &Settings) -> Result<()> {
+        let mut store = settings.open_store()?;
+        match self {
+            Self::Show => {}
+            Self::Set { days } => store.set_retention(Some(days))?,
+            Self::Off => store.set_retention(None)?,
+            Self::Prune => say!("pruned {} sightings", store.prune()?)?,
+        }
+        show(&mut store)
+    }
+}
+
+fn show(store: &mut Store) -> Result<()> {
+    let Retention { days, from, .. } = store.view()?.retention()?;
+    match days {
+        Some(days) => say!("sightings are kept for {days} days")?,
+        None => say!("retention is off: no sighting will be pruned")?,
+    }
+    if from > Time::MIN { say!("windows reach back to {}", from.day()) } else { Ok(()) }
+}
