@@ -1,0 +1,90 @@
+"""Kills imports and servers at random moments, then crowds a server with connections. Linux, Python 3.11 or later.
+
+Exits with status 1 if an acknowledged write is lost, a part of a file is visible, a lookup fails, the server outgrows
+its memory cap, or the store fails its check.
+"""
+
+import argparse
+import resource
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from crowd import Crowd
+from kills import Kills
+from probe import probe_for
+from product import NETWORK_ERRORS, Breach, Product
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("python3 tools/stress", description=__doc__)
+    option = parser.add_argument
+    option("binary", type=Path, help="the hostintel to test")
+    option(
+        "--db", help="a new SQLite file, or the URL of an empty database, which needs psql (default: a scratch file)"
+    )
+    option("--seed", type=int, default=1, help="chooses victims and moments (default: %(default)s)")
+    option("--kills", type=positive, default=200, help="(default: %(default)s)")
+    option("--connections", type=positive, default=5000, help="(default: %(default)s)")
+    option("--hold", type=positive, default=15, help="seconds, under the 30 of header_timeout (default: %(default)s)")
+    option("--memory-cap", type=positive, default=512, help="MiB, as each server's RLIMIT_DATA (default: %(default)s)")
+    arguments = parser.parse_args()
+    if not arguments.binary.is_file():
+        parser.error(f"{arguments.binary} is not a file")
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if most_files < arguments.connections + 500:
+        parser.error(f"the hard limit of {most_files} open files is too low for {arguments.connections} connections")
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    return arguments
+
+
+def stress(arguments: argparse.Namespace, product: Product) -> None:
+    probe = probe_for(product.db)
+    if probe.has_store():
+        raise SystemExit("--db already holds a store, which this would fill with made-up data")
+    start = time.monotonic()
+    kills = Kills(product, probe, arguments.seed)
+    try:
+        kills.run(arguments.kills)
+        crowd = Crowd(product, kills.server, kills.ledger.key, kills.ledger.imported[0].host(0))
+        crowd.run(arguments.connections, arguments.hold)
+    except (Breach, *NETWORK_ERRORS):
+        # A server's death, as at its memory cap, explains whatever failed next.
+        if not kills.server.is_ended:
+            time.sleep(0.5)
+            kills.server.require_healthy()
+        raise
+    kills.finish()
+    totals = [("memory cap", f"{product.memory_cap_mib} MiB"), ("time", f"{time.monotonic() - start:.0f} s")]
+    for name, figure in (*kills.figures(), *crowd.figures(), *totals):
+        print(f"{name:<28}{figure}")
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))
+    with tempfile.TemporaryDirectory(prefix="hostintel-stress-") as folder:
+        db = arguments.db or f"{folder}/store.db"
+        product = Product(arguments.binary.absolute(), db, Path(folder), arguments.memory_cap)
+        try:
+            stress(arguments, product)
+        except (Breach, subprocess.TimeoutExpired, *NETWORK_ERRORS) as breach:
+            print(f"FAILED with seed {arguments.seed}: {type(breach).__name__}: {breach}", file=sys.stderr)
+            return 1
+        finally:
+            product.kill_all()
+    print(f"passed with seed {arguments.seed}: no write lost, no part of a file seen, no lookup failed, store sound")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
