@@ -19,6 +19,7 @@ finds("hosts in prose, less the punctuation around them", [
   ["C2:a.example *.b.example .c.example _dmarc.d.example", "a.example b.example c.example _dmarc.d.example"],
   ["Was it a.example? Or b.example's twin?", "a.example b.example"],
   ["Bücher.example and a\u200b.example", "xn--bcher-kva.example a.example"],
+  ["An a.example-based loader, \u202ab\u200e.example\u202c", "a.example b.example"],
   ["访问a.example下载。", "a.example"],
 ]);
 
@@ -26,6 +27,9 @@ finds("defanged spellings", [
   ["a[.]example b(.)example c{.}example d[DOT]example", "a.example b.example c.example d.example"],
   ["a [.] example b\\.example c\\[.\\]example", "a.example b.example c.example"],
   ["hxxps[://]a[.]example/x hxxp[:]//192[.]0[.]2[.]1:81/y", "a.example 192.0.2.1"],
+  ["a[.example b.]example c [.]example", "a.example b.example c.example"],
+  ["hxxp//a.example/p.example hxxps:/b.example/x http:\\\\c.example\\x", "a.example b.example c.example"],
+  ["http://3221225985/x http://0xC0000202/ http://12345678.example/", "192.0.2.1 192.0.2.2 12345678.example"],
   ["2001[:]db8[:][:]7", "2001:db8::7"],
 ]);
 
@@ -42,7 +46,10 @@ finds("addresses, and what only looks like one", [
 
 finds("markup and JSON", [
   ["[a.example](https://b.example/x_(y)z.example),[c](http://c.example/)", "a.example b.example c.example"],
-  ["[a.example/x](https://b.example/y) [2001:db8::1]:80/p.example,q.example", "a.example b.example 2001:db8::1"],
+  [
+    "[a.example/x](https://b.example/y) [2001:db8::1]:80/p.example,q.example",
+    "a.example b.example 2001:db8::1 q.example?url",
+  ],
   ["**a.example** _b.example_ `c.example` |d.example|e.example|", "a.example b.example c.example d.example e.example"],
   ["<a href='http://a.example/x'>b.example</a><script src=\"//c.example/d.example\">", "a.example b.example c.example"],
   ['{"url":"https:\\/\\/a.example\\/p.example","note":"x\\nb.example\\tc.example"}', "a.example b.example c.example"],
@@ -55,6 +62,10 @@ finds("logs", [
   ["IP 192.0.2.1.51234 > 192.0.2.2.443: Flags", "192.0.2.1 192.0.2.2"],
   ["01/02/2030,a.example,text/html,192.0.2.1/24,C:\\x\\y.exe,b.example", "a.example 192.0.2.1 b.example"],
   ["GET,/x/p.example,a.example", "a.example"],
+  ["IP6 2001:db8::1.5353 > 2001:db8::2.53: 1+ A? a.example. (28)", "2001:db8::1 2001:db8::2 a.example"],
+  ["<a.example. A IN>: 192.0.2.1@53, 192.0.2.2#53(b.example)", "a.example 192.0.2.1 192.0.2.2 b.example"],
+  ["address=/a.example/0.0.0.0 TCP/192.0.2.1:443", "a.example 192.0.2.1"],
+  ["\x1b[01;31m\x1b[Ka\x1b[m\x1b[K.example#011b.example#012192.0.2.1", "a.example b.example 192.0.2.1"],
   ["Q A (4)mail(1)a(7)example(0)", "mail.a.example"],
   ["2030/01/02,http://a.example/x,192.0.2.1,b.example", "a.example 192.0.2.1 b.example"],
   ["http://a.example,b.example http://c.example/x,http://d.example/y", "a.example b.example c.example d.example"],
@@ -64,8 +75,19 @@ finds("logs", [
   ],
 ]);
 
+finds("the fields after a URL are read under a header, and otherwise set aside", [
+  ["url,ip,name\r\nhttp://a.example/x?y=1,192.0.2.1,b.example\r\n", "a.example 192.0.2.1 b.example"],
+  ["Indicator;Address\na.example/x;192.0.2.1", "a.example 192.0.2.1"],
+  ["url,ip\nhttp://a.example/x?y=1,q.example,192.0.2.1", "a.example q.example?url 192.0.2.1?url"],
+  ["The URL, as promised\nhttp://a.example/x,p.example", "a.example p.example?url"],
+  ["http://a.example/x,192.0.2.1,b.example:443", "a.example 192.0.2.1?url b.example?url"],
+  ["url=http://a.example/x|dst=192.0.2.1;b.example/p.example", "a.example 192.0.2.1?url b.example?url"],
+  ["192.0.2.1,GET /x/y,b.example", "192.0.2.1 b.example?url"],
+  ["http://u:p,s.example,x@a.example/x,1&q=q.example", "a.example"],
+]);
+
 finds("nothing of a URL's credentials, path, query or fragment", [
-  ["https://user.example:pass.example@a.example/p.example?q=q.example,r.example#f.example", "a.example"],
+  ["https://user.example:pass.example@a.example/p.example?q=q.example,r.example#f.example", "a.example r.example?url"],
   ["a.example/p.example?next=http://q.example/&to=r.example b.example?q=s.example", "a.example b.example"],
   ["ftp://user.example:pa/ss.example@a.example/x", "a.example"],
   ["ftp://user.example:12/34@a.example/x", ""],
@@ -73,9 +95,13 @@ finds("nothing of a URL's credentials, path, query or fragment", [
   ["user.example:p!ss.example@a.example:21", "a.example"],
   ["GET /login?next=p.example&u=q.example HTTP/1.1", ""],
   ["GET /index.php?next=p.example HTTP/1.1", ""],
-  ["GET /x/y,p.example intranet/x?u=q.example", ""],
+  ["GET /x/y,p.example intranet/x?u=q.example", "p.example?url"],
+  ["?q=q.example&r=r.example", ""],
+  ["https%3A%2F%2Fu%3As.example%40a.example%2Fp.example%3Fq%3Dq.example b.example%2Fp.example", "a.example b.example"],
+  ["https://a.example/?u=https%3A%2F%2Fq.example https://u:p%40s.example%2F@b.example", "a.example b.example"],
+  ['password=s.example "api_key": "t.example" Bearer u.example curl -u bob:v.example a.example', "a.example"],
   ["GET /?next=p.example HTTP/1.1", ""],
-  ["a.example/1,p.example b.example/?q=r.example c.example#s.example", "a.example b.example c.example"],
+  ["a.example/1,p.example b.example/?q=r.example c.example#s.example", "a.example p.example?url b.example c.example"],
   ["http://a.example/x'p.example'(q.example)[r.example]", "a.example"],
   ["http://intranet/p.example file:///home/q.example", ""],
 ]);
@@ -126,6 +152,10 @@ test("no text takes quadratic time", () => {
     "/ ",
     "(//a.example,",
     "*",
+    "/x,",
+    "%3A%2F%2F",
+    "url,",
+    "?a=",
   ];
   for (const unit of units) {
     const start = process.cpuUsage();

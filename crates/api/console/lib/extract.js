@@ -1,11 +1,11 @@
 // Finds hosts in free text. Only hosts come out: never a URL's path, query or credentials, nor a mailbox's name.
 
-import { canonicalHost, isAddress, refang } from "./hosts.js";
+import { canonicalHost, isAddress, refang, urlHost } from "./hosts.js";
 import { hasKnownEnding } from "./top-level-domains.js";
 import { endOfUrl, startOfHost } from "./urls.js";
 
 /**
- * @typedef {"email" | "file"} Doubt Why it may not be meant as a host.
+ * @typedef {"email" | "file" | "url"} Doubt Why it may not be meant as a host.
  * @typedef {{host: string, mentions: number, doubt?: Doubt}} Found
  * @typedef {(host: string, doubt?: Doubt) => void} Report
  */
@@ -18,12 +18,16 @@ const URL_HOST = /^(?:\[[\da-f:.]+\]|[\da-f]*:[\da-f]*:[\da-f:]+|[\p{L}\p{N}\p{M
 /** Chinese, Japanese, Korean and Thai put no space between a word and a host. */
 const UNSPACED = String.raw`[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{sc=Hangul}\p{sc=Thai}]`;
 const BETWEEN_HOSTS = new RegExp(
-  String.raw`[:%+!$&*~^]|\.{2,}|(?<=\w\.?)(?=${UNSPACED}+(?:$|\w))|(?<=\w)(?=${UNSPACED})|(?<=${UNSPACED})(?=\w)`,
+  String.raw`%[\dA-Fa-f]{2}|[:%+!$&*~^]|\.{2,}|(?<=\w\.?)(?=${UNSPACED}+(?:$|\w))|(?<=\w)(?=${UNSPACED})|(?<=${UNSPACED})(?=\w)`,
   "u",
 );
 /** These endings are real top-level domains too. */
 const FILE_NAME = /^[^.]+\.(?:cab|java|md|mov|pl|pm|ps|pub|py|rs|sh|so|zip)$|\.(?:docx?|exe|pdf|tar|xlsx?)\.zip$/;
 const FIELD_NAME = /\.(?:data|date|email|id|name)$/;
+const SEPARATOR = /[,;|]/;
+/** What follows a slash is a path or a version, except in the ways of Squid, dnsmasq and firewalls. */
+const SLASH_BEFORE_HOST = /(?:DIRECT|PARENT|_DST|(?:^|\s)(?:address=|server=|local=|tcp|udp|TCP|UDP))\/$/;
+const BEFORE_SECRET = /(?:(?:passw(?:or)?d|pwd|secret|token|api[_-]?key)["']? ?[=:] ?["']?|bearer )$/i;
 
 /**
  * Each host once, in the order of first mention. One plain mention lifts the doubt of the others.
@@ -40,19 +44,42 @@ export function extractHosts(original) {
     earlier.mentions++;
     earlier.doubt &&= doubt;
   };
-  const text = withoutDisguises(original);
+  readText(withoutDisguises(withColumnsApart(original)), report);
+  return [...found.values()];
+}
+
+/** @param {string} text @param {Report} report */
+function readText(text, report) {
   const words = new RegExp(WORD);
   for (let word; (word = words.exec(text));) {
     words.lastIndex = readWord(text, word.index, words.lastIndex, report);
   }
-  return [...found.values()];
+}
+
+/**
+ * Under a header that names a column of URLs, a line with as many fields has no separator inside a URL.
+ * @param {string} text
+ */
+function withColumnsApart(text) {
+  const header = text.trimStart().split(/\r?\n/, 1)[0];
+  const separator = header.match(SEPARATOR)?.[0];
+  if (!separator || !/ur[il]|ioc|indicator|request|path/i.test(header)) return text;
+  const names = header.split(separator);
+  if (!names.every((name) => /^"?[a-z_#@][\w .()-]*"?$/i.test(name))) return text;
+  return text.replace(/^[^"\n]+$/gm, (line) => {
+    const fields = line.split(separator);
+    return fields.length === names.length ? fields.join("\t") : line;
+  });
 }
 
 /** @param {string} text */
 function withoutDisguises(text) {
   const plain = text
     .replace(/"[^"\\\n]*(?:\\.[^"\\\n]*)*"?/g, withoutJsonEscapes)
-    .replace(/[\u00ad\u200b-\u200d\u2060\ufeff]/g, "")
+    // A terminal's colours, which may fall inside a name, and the way that syslog writes a tab or a line's end.
+    .replace(/\p{Cc}\[[\d;]*[mK]/gu, "")
+    .replace(/#01[125]/g, " ")
+    .replace(/%3A%2F%2F[\w%.~-]*/gi, (url) => url.replace(/%(?:2[35EF]|3[AF]|40)/gi, decodeURIComponent))
     // Windows DNS logs write (4)mail(7)example(0).
     .replace(/(?:\(\d\d?\)[\w-]{1,63}){2,20}\(0\)/g, (name) =>
       name
@@ -62,7 +89,7 @@ function withoutDisguises(text) {
     )
     .replace(/(?<=\w)\\\.(?=\w)/g, MARKED_DOT)
     .replaceAll("\\/", "/");
-  return refang(plain, MARKED_DOT);
+  return refang(plain, MARKED_DOT).replace(/\b(h(?:xx|tt)ps?)(?:\/\/|:\\\\|:\/(?!\/))/gi, "$1://");
 }
 
 /** @param {string} quoted */
@@ -85,38 +112,53 @@ function withoutJsonEscapes(quoted) {
  */
 function readWord(text, start, end, report) {
   const word = text.slice(start, end);
-  const before = text.slice(Math.max(0, start - 8), start);
+  const before = text.slice(Math.max(0, start - 16), start);
   const after = text.slice(end, end + 8);
   const opener = before.slice(-1);
   if (word.endsWith(":") && after.startsWith("//")) return readUrl(text, end + 2, opener, report);
   if (/(?:^|[^\w:/\\])(?:\/\/|\\\\)$/.test(before)) return readUrl(text, start, before.at(-3) ?? "", report);
-  // Squid writes HIER_DIRECT/192.0.2.1. Anything else after a slash is a path or a version.
-  const isInPath = /(?:[/\\]|\/[?#])$/.test(before) && !/(?:DIRECT|PARENT|_DST)\/$/.test(before);
-  if (isInPath) {
+  if (opener === "?" && after.startsWith("=")) return skipUrl(text, end, before.at(-2) ?? "", report);
+  if (/(?:[/\\]|\/[?#])$/.test(before) && !SLASH_BEFORE_HOST.test(before)) {
     // A date, a media type or a Windows path may have a log's next field straight after it.
     const isUrlPath = /^[?#]/.test(after) || !/(?:\w\/|\\)$/.test(before);
-    return isUrlPath ? endOfUrl(text, end, before.at(-2) ?? "") : end;
+    return isUrlPath ? skipUrl(text, end, before.at(-2) ?? "", report) : end;
   }
+  if (BEFORE_SECRET.test(before) || (/ (?:-u|--user) ["']?$/.test(before) && /:\D/.test(word))) return end;
   // A mailbox's name may hold `=`, and a password anything.
   const joinsAnAt = text.slice(end, end + 128).match(/^([=/?#])[^\s"<>,;/?=]*@/)?.[1];
   if (joinsAnAt === "=") return end;
   if (joinsAnAt && word.includes(":")) return readUrl(text, start, opener, report);
 
   const hasPath = /^(?:\/|[?#]\w)/.test(after) || (opener === "[" && /^\](?::\d+)?\//.test(after));
-  const at = word.lastIndexOf("@");
+  // Unbound writes a port after an `@`.
+  const at = word.replace(/@\d+\W?$/, "").lastIndexOf("@");
   const isMailbox = at >= 0 && !hasPath && !/:/.test(word.replace(/^(?:mailto|from|to|cc|e-?mail):/i, ""));
   const isPlain = hasPath || word.includes(MARKED_DOT) || /:\d+$/.test(word) || isWholeLine(before, after);
-  for (const host of hostsOfWord(word.slice(at + 1))) {
+  for (const host of hostsOfWord(word.slice(at + 1).split(/@|%[23]F/i, 1)[0])) {
     if (isNetwork(host, after)) continue;
     const isField = FIELD_NAME.test(host) && /^(?:" ?:|=)/.test(after);
     if (isMailbox && !isAddress(host)) report(host, "email");
     else report(host, !isPlain && (isField || FILE_NAME.test(host)) ? "file" : undefined);
   }
   // After an address, a bare number is a port or a prefix length.
-  const hasOnlyNumber = /[\d:]$/.test(word) && /^[/#]\d+(?:$|[\s,;|)])/.test(after);
+  const hasOnlyNumber = /[\d:]$/.test(word) && /^[/#]\d+(?:$|[\s,;|()])/.test(after);
   const isHostLike = /[.:\ue000]/.test(word);
   if (!hasPath || !isHostLike || hasOnlyNumber) return end;
-  return endOfUrl(text, end, after.startsWith("]") ? "" : opener);
+  return skipUrl(text, end, after.startsWith("]") ? "" : opener, report);
+}
+
+/**
+ * Returns where a URL ends. A separator in it may have ended it sooner, so the hosts after one are set aside.
+ * @param {string} text
+ * @param {number} start Past the URL's credentials.
+ * @param {string} opener
+ * @param {Report} report
+ */
+function skipUrl(text, start, opener, report) {
+  const end = endOfUrl(text, start, opener);
+  const [, ...fields] = text.slice(start, end).split(SEPARATOR);
+  for (const field of fields) readText(field.split("&", 1)[0], (host) => report(host, "url"));
+  return end;
 }
 
 /**
@@ -131,11 +173,14 @@ function readUrl(text, start, opener, report) {
   const hostStart = startOfHost(rest);
   if (hostStart === undefined) return endOfUrl(text, start, opener);
   const written = rest.slice(hostStart).match(URL_HOST)?.[0] ?? "";
-  const host = canonicalHost(trimmed(written));
+  // A browser takes 3221225985 and 0xc0000201 for addresses.
+  const name = trimmed(written);
+  const host = canonicalHost(/^(?:0x[\da-f]|\d{8})/i.test(name) ? (urlHost(name) ?? name) : name);
   if (host) report(host);
   // With no path, a list may go on straight after the host.
   const hostEnd = hostStart + written.length;
-  return /^(?::\d+)?[,;|]/.test(rest.slice(hostEnd)) ? start + hostEnd : endOfUrl(text, start, opener);
+  if (/^(?::\d+)?[,;|]/.test(rest.slice(hostEnd))) return start + hostEnd;
+  return skipUrl(text, start + hostStart, opener, report);
 }
 
 /** @param {string} word */
@@ -143,12 +188,14 @@ function hostsOfWord(word) {
   if (!/[.\ue000]|:.*:/.test(word)) return [];
   const ipv6 = word.match(/^[*_~]*(?:[a-z_]*[g-z][a-z\d_]*:)?([\da-f]*:[\da-f]*:[\da-f:.]*)(?:%\w+)?[*_~!]*$/i)?.[1];
   // With no digit it is more likely code, such as `face::add`.
-  const address = ipv6 && /\d/.test(ipv6) && canonicalHost(ipv6.replace(/\.\d*$(?<!\..*\.\d*)|(?<!:):$/, ""));
+  const address = ipv6 && /\d/.test(ipv6) && canonicalHost(ipv6.replace(/\.\d*:?$(?<!\..*\.\d*:?)|(?<!:):$/, ""));
   if (address) return [address];
   const withoutRanges = word.replace(/^((?:\d+\.){3}\d+)-(?=(?:\d+\.){3}\d+\W?$)/, "$1:");
   return withoutRanges.split(BETWEEN_HOSTS).flatMap((part) => {
     // tcpdump writes the port as a fifth number.
-    const host = canonicalHost(trimmed(part).replace(/^((?:\d+\.){3}\d+)\.\d{2,5}$/, "$1"));
+    const written = trimmed(part).replace(/^((?:\d+\.){3}\d+)\.\d{2,5}$/, "$1");
+    // Prose writes "a.example-based".
+    const host = canonicalHost(written.replace(/(\.[a-z\d]+)-[a-z]+$/i, "$1"));
     return host && (isAddress(host) || hasKnownEnding(host)) ? [host] : [];
   });
 }

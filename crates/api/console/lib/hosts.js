@@ -4,7 +4,10 @@ const IPV4 = /^(?:(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)\.){3}(?:25[0-5]|2[0-4]\d|1
 const NAME = /^(?:[a-z0-9_-]{1,63}\.)+(?!\d+$)[a-z0-9_-]{1,63}$/;
 const MAX_NAME = 253;
 const DEFANGED = /\\?[[({](\.|dot|:\/\/|:|\/|@|at)\\?[\])}]/gi;
-const SPACED_DOT = / [[({](?:\.|dot)[\])}] /gi;
+/** With spaces around it, or one bracket missing. */
+const LOOSE_DOT = / [[({](?:\.|dot)[\])}] ?|(?<=\w)(?:\[\.|\.\])(?=\w)/gi;
+/** Such as soft hyphens and direction marks, which come along with text copied from a document or a chat. */
+const INVISIBLE = /\p{Cf}/gu;
 
 /**
  * Every dot and colon is bracketed, since a program may link any part that is left whole.
@@ -19,7 +22,10 @@ export const defang = (host) => host.replace(/[.:]/g, "[$&]");
 export function refang(text, dot = ".") {
   /** @type {Record<string, string>} */
   const meanings = { ".": dot, dot, at: "@" };
-  return text.replace(SPACED_DOT, dot).replace(DEFANGED, (_, word) => meanings[word.toLowerCase()] ?? word);
+  return text
+    .replace(INVISIBLE, "")
+    .replace(LOOSE_DOT, dot)
+    .replace(DEFANGED, (_, word) => meanings[word.toLowerCase()] ?? word);
 }
 
 /** @param {string} host In its canonical spelling. */
@@ -33,7 +39,8 @@ export const isAddress = (host) => host.includes(":") || IPV4.test(host);
 export function canonicalHost(text) {
   if (text.length > 4 * MAX_NAME) return undefined;
   if (text.includes(":")) return canonicalIpv6(text.replace(/^\[(.*)\]$/, "$1"));
-  const isInternational = /[^ -~]/.test(text) && !/[\s/\\?#@%]/.test(text);
+  // The URL parser would make punycode of quotation marks too.
+  const isInternational = /[^ -~]/.test(text) && !/\s|(?![._。．｡·・-])\p{P}/u.test(text);
   const name = (isInternational ? (urlHost(text) ?? "") : text.toLowerCase()).replace(/\.$/, "");
   return IPV4.test(name) || (name.length <= MAX_NAME && NAME.test(name)) ? name : undefined;
 }
@@ -51,7 +58,7 @@ function canonicalIpv6(text) {
  * The URL parser knows punycode and IPv6. It contacts nothing.
  * @param {string} authority
  */
-function urlHost(authority) {
+export function urlHost(authority) {
   try {
     return new URL(`http://${authority}`).hostname;
   } catch {

@@ -17,8 +17,13 @@ import { lifeOf } from "./standing.js";
 const ROWS_IN_A_PAGE = 100;
 const TONES = { listed: "bad", parent: "bad", outside: "warn", unlisted: "plain", invalid: "plain" };
 
-/** @param {Page} page @param {Verdict[]} verdicts @param {{status?: string, page?: string}} state */
-export function bulkResults(page, verdicts, state) {
+/**
+ * @param {Page} page
+ * @param {Verdict[]} verdicts
+ * @param {number} setAside How many more hosts were found, and not checked.
+ * @param {{status?: string, page?: string}} state
+ */
+export function bulkResults(page, verdicts, setAside, state) {
   const tabs = Object.entries(STATUSES)
     .map(([status, label]) => ({ status, label, items: verdicts.filter((verdict) => verdict.status === status) }))
     .filter(({ items }) => items.length > 0);
@@ -46,10 +51,11 @@ export function bulkResults(page, verdicts, state) {
 
   const hits = verdicts.filter(({ status }) => status === "listed" || status === "parent").length;
   const title = `${number(hits)} of ${counted(verdicts.length, "host")} listed`;
-  announce(title);
+  const note = page.when + (setAside ? `; ${number(setAside)} more set aside, unchecked` : "");
+  announce(`${title} ${note}`);
   const onclick = () => save(new Blob([verdictsCsv(verdicts)], { type: "text/csv" }), `hostintel-check-${today()}.csv`);
   const aside = h("button", { class: "button", onclick }, icon("download"), "Download CSV");
-  return panel([title, " ", muted(page.when)], { aside, class: "results" }, body);
+  return panel([title, " ", muted(note)], { aside, class: "results" }, body);
 }
 
 /** @param {Verdict} verdict */

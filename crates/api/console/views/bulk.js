@@ -18,6 +18,7 @@ const MAX_SHOWN_CHARACTERS = 100_000;
 const DOUBTS = [
   { doubt: "email", param: "emails", one: "e-mail domain", many: "e-mail domains" },
   { doubt: "file", param: "files", one: "likely file or field name", many: "likely file or field names" },
+  { doubt: "url", param: "tails", one: "host that may be part of a URL", many: "hosts that may be part of a URL" },
 ];
 
 // A paste may hold secrets, so it stays in memory: it outlasts a visit to a host's page, but not a reload.
@@ -124,12 +125,14 @@ async function check(page, state) {
   const candidates = found.filter(({ doubt }) => !doubt || wanted.includes(doubt));
   const sent = candidates.slice(0, MAX_MATCH_INPUTS);
   const options = h("div", { class: "chips" }, origin && h("p", { class: "origin" }, origin), switches(page, found));
-  if (sent.length === 0) {
+  if (found.length === 0) {
     return [
       options,
       notice("search", "No hosts were found", "Paste text with names, addresses or URLs, defanged or not."),
     ];
   }
+  if (sent.length === 0)
+    return [options, notice("search", "Every host was set aside", "Tick a box above to check them.")];
   const parents = page.params.parents === "no" ? undefined : "true";
   const hosts = sent.map(({ host }) => host);
   const inWindow = await page.api.match(hosts, { ...page.window, parents });
@@ -141,7 +144,7 @@ async function check(page, state) {
   return [
     options,
     overflow && h("p", { class: "banner", "data-tone": "warn", role: "alert" }, overflow),
-    bulkResults(page, verdictsOf(sent, inWindow, atAnyTime), state),
+    bulkResults(page, verdictsOf(sent, inWindow, atAnyTime), found.length - candidates.length, state),
   ];
 }
 
