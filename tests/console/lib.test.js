@@ -3,12 +3,13 @@ import { test } from "node:test";
 import { bucketSightings } from "../../crates/api/console/lib/buckets.js";
 import { classify } from "../../crates/api/console/lib/classify.js";
 import { toCsv } from "../../crates/api/console/lib/csv.js";
-import { readFilter } from "../../crates/api/console/lib/filters.js";
+import { appliedFilters, readFilter } from "../../crates/api/console/lib/filters.js";
 import { canonicalHost, defang, refang } from "../../crates/api/console/lib/hosts.js";
 import { periodAround, periodOf, periodQuery } from "../../crates/api/console/lib/period.js";
 import { formatRoute, parseRoute } from "../../crates/api/console/lib/route.js";
 
 const KEY = `hik_${"k".repeat(43)}`;
+const HASH = "cd".repeat(32);
 
 test("the search box tells each kind of term", () => {
   const cases = [
@@ -25,6 +26,23 @@ test("the search box tells each kind of term", () => {
     ["Lumma Stealer", "family=Lumma Stealer"],
     ["win.cobalt_strike", "family=win.cobalt_strike"],
     ["js.example", "domain=js.example"],
+    ...[
+      "“a.example”",
+      '"a.example",',
+      "「a.example」",
+      "a.example…",
+      "\u202aa.example\u202c",
+      "http://a.example/x,b.example",
+    ].map((text) => [text, "domain=a.example"]),
+    ["bücher。example", "domain=xn--bcher-kva.example"],
+    ["*.example", "domain=example"],
+    ["\u200e'Lumma'", "family=Lumma"],
+    ["AS64500 Example Net, AS64501", "asn=64500,64501"],
+    ["192.0.2.0 / 24, 2001:db8::/32,", "ip=192.0.2.0/24,2001:db8::/32"],
+    ...[`"${HASH}"`, `SHA256=${HASH}`, `${HASH}  invoice.zip`].map((text) => [text, `sha256=${HASH}`]),
+    [`${HASH} ${HASH}`, `sha256=${HASH},${HASH}`],
+    [`http://a.example/${HASH}`, "domain=a.example"],
+    [`http://intranet/?token=${HASH}`, "refused"],
     ["", "everything"],
     ["a.example b.example", "several"],
     ...["ab".repeat(16), "192.0.2.0/33", "192.0.2", "http://intranet/secret", KEY].map((text) => [text, "refused"]),
@@ -40,10 +58,29 @@ test("a filter's field takes only its own kind of value", () => {
   assert.equal(readFilter("domain", "a[.]example, B.example"), "a.example,b.example");
   assert.equal(readFilter("domain", "http://a.example/x,secret.example"), "a.example");
   assert.equal(readFilter("ip", "192.0.2.0/24,2001:db8::1"), "192.0.2.0/24,2001:db8::1");
-  assert.equal(readFilter("asn", "AS64500"), "64500");
+  assert.equal(readFilter("asn", "AS 64500 AS64501"), "64500,64501");
+  assert.equal(readFilter("ip", "192.0.2.1 192.0.2.2"), "192.0.2.1,192.0.2.2");
+  assert.equal(readFilter("family", "Lumma Stealer, vidar"), "Lumma Stealer,vidar");
   assert.equal(readFilter("port", ""), "");
   const refused = { ip: "a.example", port: "70000", country: "Holland", sha256: "ab", family: KEY };
   for (const [name, value] of Object.entries(refused)) assert.equal(readFilter(name, value), undefined, name);
+});
+
+test("a hand-edited address sends no key, path or password", () => {
+  const params = {
+    domain: "https://u:p@A.example/x",
+    ip: "http://u:p@intranet/x",
+    family: KEY,
+    asn: "AS64500",
+    port: "x",
+  };
+  assert.deepEqual(appliedFilters("diresearch", params), {
+    domain: "a.example",
+    ip: "…",
+    family: "…",
+    port: "x",
+    asn: "64500",
+  });
 });
 
 test("hosts are spelt as the server spells them", () => {

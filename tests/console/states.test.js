@@ -155,6 +155,7 @@ test("empty answers and bad links each say what to do next", async (t) => {
     "#/search?family=nothing": /No matching hosts.*Remove all filters/,
     "#/search?page=99": /No such page.*Go to the last/,
     "#/search?port=x": /refused this request.*port has a bad value.*Reset this view/,
+    [`#/search?family=${suite.server.key}`]: /refused this request.*family has a bad value.*Reset this view/,
     "#/overview?days=91": /refused this request.*Reset this view/,
     "#/overview?group=other": /does not know this group.*Switch to/,
     "#/host?host=../key": /no valid host Paste/,

@@ -3,7 +3,7 @@
 /** @import {Params} from "./types.js" */
 import { classify, holdsKey } from "./classify.js";
 import { countryName, shortHash, word } from "./format.js";
-import { defang } from "./hosts.js";
+import { defang, refang } from "./hosts.js";
 
 /**
  * @typedef {object} Filter
@@ -44,9 +44,19 @@ export const filtersOf = (group) => [
   { name: "review_status", label: "Review", choices: ["allow", "auto_allow"] },
 ];
 
-/** @param {string} group @param {Params} params @returns {Params} */
-export const appliedFilters = (group, params) =>
-  Object.fromEntries(filtersOf(group).flatMap(({ name }) => (params[name] ? [[name, params[name]]] : [])));
+/**
+ * An address may have been edited by hand, so it is read as the form is. The server explains any other bad value.
+ * @param {string} group
+ * @param {Params} params
+ * @returns {Params}
+ */
+export function appliedFilters(group, params) {
+  const entries = filtersOf(group).map(({ name }) => {
+    const written = params[name] ?? "";
+    return [name, readFilter(name, written) ?? (holdsKey(written) || /[?@]|\/\D/.test(written) ? "…" : written)];
+  });
+  return Object.fromEntries(entries.filter(([, value]) => value));
+}
 
 /** @param {Filter} filter @param {string} list Values joined by commas. */
 export function describeValues({ choices, show = choices ? word : String }, list) {
@@ -62,7 +72,7 @@ export function describeValues({ choices, show = choices ? word : String }, list
  */
 export function readFilter(name, typed) {
   // After a URL's first comma may come more of its path.
-  const parts = /:\/\/|\?|\/\D/.test(typed) ? [typed] : typed.split(",");
+  const parts = /:\/\/|\?|\/\D/.test(typed) ? [typed] : refang(typed).split(name === "family" ? "," : /,|(?<!AS)\s/i);
   const values = parts.map((part) => part.trim()).filter(Boolean);
   const read = values.map((value) => readValue(name, value));
   return holdsKey(typed) || read.includes(undefined) ? undefined : read.join(",");
