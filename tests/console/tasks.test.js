@@ -65,6 +65,37 @@ describe("search", () => {
     }
   });
 
+  test("search, the host page and a bulk check agree on a name beneath another", async (t) => {
+    const tab = await suite.open(t, "");
+    const cases = {
+      "former.twin.example": ["Parent listed", "Outside the window"],
+      "a.old.example": ["Outside the window"],
+    };
+    for (const [host, standings] of Object.entries(cases)) {
+      for (const view of ["search?domain", "host?host"]) {
+        await tab.go(`#/${view}=${host}`);
+        assert.deepEqual(await tab.texts(".banner > .badge"), standings, view);
+      }
+      await tab.go("#/bulk");
+      await tab.check(host);
+      assert.equal(await tab.text(".state"), standings[0]);
+    }
+  });
+
+  test("a family that looks like a name is offered as a family", async (t) => {
+    const tab = await suite.open(t, "");
+    await tab.search("Cobalt.Strike");
+    await tab.click("Search for it as a family");
+    assert.equal(await tab.total(), 2);
+  });
+
+  test("an export that would be empty says so", async (t) => {
+    const tab = await suite.open(t, "#/search?family=mirai");
+    await tab.choose("Export format", "ips");
+    await tab.click(/^Export/);
+    assert.match(await tab.page.locator("#toast:not(:empty)").textContent(), /^Nothing was saved: no row/);
+  });
+
   test("filters, window and paging live in the address, so reload and back work", async (t) => {
     const tab = await suite.open(t, "#/search?family=mirai&limit=25");
     const first = await tab.hosts();
@@ -228,6 +259,20 @@ describe("bulk check", () => {
     assert.match(await tab.text(".results h2"), /^3 of 6/);
   });
 
+  test("hosts that may be part of a URL are counted, and sent only when asked for", async (t) => {
+    const tab = await suite.open(t, "#/bulk");
+    const requests = await tab.requestsOf(() => tab.check("http://bot1.example/x,198.51.100.7,twin.example"));
+    assert.deepEqual(
+      requests.flatMap((request) => request.postDataJSON().hosts),
+      ["bot1.example"],
+    );
+    assert.match(await tab.text(".results h2"), /^1 of 1 host listed .*; 2 more set aside, unchecked$/);
+    await tab.click(tab.page.getByLabel("Also check 2 hosts that may be part of a URL"));
+    assert.equal(await tab.text(".results h2"), "3 of 3 hosts listed in the last 14 days");
+    await tab.check("bob@twin.example");
+    assert.match(await tab.text(".notice"), /^Every host was set aside/);
+  });
+
   test("results outlast a visit to a host, but not signing out", async (t) => {
     const tab = await suite.open(t, "");
     await tab.search("old.example, twin.example");
@@ -262,14 +307,14 @@ describe("bulk check", () => {
 
 test("each view makes a fixed number of requests, and every list is limited", async (t) => {
   const tab = await suite.open(t, "#/bulk");
-  const [list, lookup, history] = ["/v1/GROUP", "/v1/GROUP/", "/v1/history/GROUP/"];
+  const [list, lookup, history, match] = ["/v1/GROUP", "/v1/GROUP/", "/v1/history/GROUP/", "/v1/match/GROUP"];
   const expected = {
     "#/overview": ["/v1/stats/GROUP", list, "/readyz"],
     "#/search?family=mirai": [list],
-    "#/search?domain=old.example": [list, `${lookup}old.example`, "/v1/match/GROUP"],
+    "#/search?domain=old.example": [list, match, match],
     "#/host?host=gate.c2.example": [`${lookup}gate.c2.example`, `${history}gate.c2.example`, list, list, list],
     "#/host?host=busy.example": [`${lookup}busy.example`, `${history}busy.example`, list],
-    "#/host?host=no.example": [`${lookup}no.example`, `${history}no.example`, "/v1/match/GROUP"],
+    "#/host?host=no.example": [`${lookup}no.example`, `${history}no.example`, match, match],
     "#/bulk": [],
   };
   for (const [fragment, paths] of Object.entries(expected)) {

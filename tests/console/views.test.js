@@ -106,8 +106,8 @@ test("markup in an organisation's name, a family label or a link stays text", as
     await tab.go(fragment);
     await assertText(MARKUP_ORG, family);
   }
-  await tab.go("#/search?family=<b>bold</b>");
-  await assertText("<b>bold</b>");
+  await tab.go("#/search?family=<b>bold");
+  await assertText("<b>bold");
 
   // The console does not rely on that.
   await tab.page.route("**/v1/domainintelligence?*", async (route) => {
@@ -116,6 +116,25 @@ test("markup in an organisation's name, a family label or a link stays text", as
   });
   await tab.go("#/search?asn=64501");
   await assertText("<i>raw</i>");
+});
+
+test("right-to-left text from a feed never reorders what is beside it", async (t) => {
+  const tab = await suite.open(t, "#/bulk");
+  await tab.page.route("**/v1/**", async (route) => {
+    const answer = await (await route.fetch({ headers: { "X-API-Key": suite.server.key } })).text();
+    await route.fulfill({ body: answer.replaceAll("Example Net", "a\u2069\u202eb").replaceAll("vidar", "שלום") });
+  });
+  const cases = {
+    "#/overview": ".label:has-text('AS64500')",
+    "#/host?host=gate.c2.example": "summary:has-text('שלום')",
+  };
+  for (const [fragment, selector] of Object.entries(cases)) {
+    await tab.go(fragment);
+    const [name, note] = await Promise.all(
+      [":is(bdi, strong)", ".muted"].map((part) => tab.page.locator(`${selector} > ${part}`).boundingBox()),
+    );
+    assert.ok(name.x + name.width <= note.x, fragment);
+  }
 });
 
 test("the four tasks need only a keyboard", async (t) => {

@@ -39,6 +39,7 @@ export const sightings = [
   sandbox(LONG_HOST, 2, "longfamily".repeat(20), 80, 4),
   sandbox("old.example", 200, "lumma", 443, 1),
   sandbox("old.example", 210, "lumma", 443, 1),
+  report("former.twin.example", 200, "lumma"),
   ...times(BOTS, (number) => report(`bot${number}.example`, 2 + (number % 6), "Mirai", "urlFeed", "distribution")),
   ...times(BUSY_SAMPLES, (number) => sandbox("busy.example", 6 + number / 500, "AsyncRAT", 6606, 1000 + number)),
 ];

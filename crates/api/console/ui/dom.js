@@ -17,14 +17,19 @@ export function h(tag, attributes = {}, ...children) {
   const element = document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === "function") element.addEventListener(name.slice("on".length), value);
-    else if (value !== false && value !== undefined) element.setAttribute(name, value === true ? "" : String(value));
+    else if (value !== false && value !== undefined)
+      element.setAttribute(name, value === true ? "" : inOrder(String(value)));
   }
   element.append(...present(children));
   return element;
 }
 
 /** @param {Child[]} children */
-const present = (children) => children.flat().flatMap((child) => (child ? [child] : []));
+const present = (children) =>
+  children.flat().flatMap((child) => (child ? [typeof child === "string" ? inOrder(child) : child] : []));
+
+/** Less the controls that reorder text, which can escape a `bdi` and reverse what follows. @param {string} text */
+const inOrder = (text) => text.replace(/[\u202a-\u202e\u2066-\u2069]/g, "");
 
 /**
  * Replaces an element's content. Focus goes to the new control with the same `data-focus`, or else to the element.

@@ -29,7 +29,7 @@ const branches = (items, render) =>
 
 /** @param {string} title @param {string} note @param {boolean} open @param {() => Child} render */
 function branch(title, note, open, render) {
-  const summary = h("summary", {}, icon("right"), h("strong", {}, title), " ", muted(note));
+  const summary = h("summary", {}, icon("right"), h("strong", { dir: "auto" }, title), " ", muted(note));
   const element = h("details", { open }, summary);
   const grow = () => element.append(h("div", { class: "branch" }, render()));
   if (open) grow();

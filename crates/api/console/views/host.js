@@ -1,9 +1,8 @@
-/** @import {History, Row} from "../lib/types.js" */
+/** @import {Row} from "../lib/types.js" */
 /** @import {Page} from "../page.js" */
 /** @import {View} from "../ui/shell.js" */
 import { minute, number, since, word } from "../lib/format.js";
 import { canonicalHost, defang, isAddress } from "../lib/hosts.js";
-import { periodAround } from "../lib/period.js";
 import { pageNumber } from "../lib/route.js";
 import { blockCount } from "../lib/rows.js";
 import { h, muted } from "../ui/dom.js";
@@ -15,7 +14,7 @@ import { context } from "./host-context.js";
 import { pivots } from "./host-pivots.js";
 import { portTree } from "./host-ports.js";
 import { loadBatch, timeline } from "./host-timeline.js";
-import { banner, outsideWindow, standingAtAnyTime } from "./standing.js";
+import { banner, standing } from "./standing.js";
 
 const MOST_FAMILIES = 12;
 
@@ -39,7 +38,7 @@ export const host = {
     ]);
     announce(`${defang(name)} was ${row ? "" : "not "}seen ${page.when}`);
     const sightings = history && timeline(page, name, history);
-    if (!row) return [await absence(page, name, history), sightings || nearby(page, name)];
+    if (!row) return [await standing(page, name), sightings || nearby(page, name)];
     return [
       summary(page, row),
       headlines(row),
@@ -52,13 +51,6 @@ export const host = {
     ];
   },
 };
-
-/** @param {Page} page @param {string} name @param {History | undefined} history */
-function absence(page, name, history) {
-  if (history?.pagination.page !== 1) return standingAtAnyTime(page, name);
-  const [newest, oldest] = [history.rows[0], history.rows[history.rows.length - 1]];
-  return outsideWindow(page, name, periodAround(oldest.seenAt, newest.seenAt), newest.seenAt);
-}
 
 /** @param {Page} page @param {string} name */
 function nearby(page, name) {

@@ -34,8 +34,13 @@ export function exportControls(page, question, total) {
     const signal = AbortSignal.any([running.signal, page.signal]);
     label();
     try {
-      save(await new Api(page.group, signal).export({ ...question, format }), name);
-      toast(`Saved ${name}. Its hosts are not defanged.`);
+      const file = await new Api(page.group, signal).export({ ...question, format });
+      if (file.size > 0) save(file, name);
+      toast(
+        file.size > 0
+          ? `Saved ${name}. Its hosts are not defanged.`
+          : "Nothing was saved: no row is of that kind. Choose another format.",
+      );
     } catch (error) {
       if (signal.aborted) toast("The export was cancelled.");
       else if (!signOutIfRefused(error, page)) toast(`Nothing was saved. ${explain(error, page).join(". ")}`);

@@ -6,6 +6,7 @@ import { appliedFilters } from "../lib/filters.js";
 import { counted } from "../lib/format.js";
 import { canonicalHost } from "../lib/hosts.js";
 import { pageNumber } from "../lib/route.js";
+import { hasKnownEnding } from "../lib/top-level-domains.js";
 import { field, h, muted, option } from "../ui/dom.js";
 import { announce } from "../ui/feedback.js";
 import { hostTable } from "../ui/host-table.js";
@@ -76,11 +77,16 @@ function results(page, { rows, pagination }, question, query) {
 
 /** @param {Page} page */
 function nothingFound(page) {
-  const hasFilters = Object.keys(appliedFilters(page.group, page.params)).length > 0;
+  const filters = appliedFilters(page.group, page.params);
+  const hasFilters = Object.keys(filters).length > 0;
+  // Such as Gh0st.RAT, which the search box took for a name.
+  const mayBeFamily = filters.domain && !hasKnownEnding(filters.domain);
   return notice(
     "search",
     `No ${hasFilters ? "matching " : ""}hosts were seen ${page.when}`,
     `Choose another window or group${hasFilters ? ", or remove a filter" : ""}.`,
+    mayBeFamily &&
+      linkButton(page.hrefWith({ domain: undefined, family: filters.domain }), "Search for it as a family"),
     widenButton(page),
     hasFilters && linkButton(page.href("search"), "Remove all filters"),
   );

@@ -23,37 +23,47 @@ export const banner = (tone, status, story, action) =>
 export const lifeOf = (row) => periodAround(row.firstSeen ?? row.seenAt, row.lastSeen ?? row.seenAt);
 
 /**
- * @param {Page} page
- * @param {string} host
- * @param {{from: string, to: string}} period
- * @param {string} lastSeen
- */
-export function outsideWindow(page, host, period, lastSeen) {
-  const story = [hostName(host), ` was not seen ${page.when}. It was last seen ${minute(lastSeen)} UTC.`];
-  const offer = linkButton(page.href("host", { ...period, host }), `Show ${dayRange(period.from, period.to)}`);
-  return banner("warn", "Outside the window", story, offer);
-}
-
-/**
- * In one request, or two if the host has no row in the window.
+ * By the same two questions as a bulk check asks, so that they agree. One is enough if the host is listed.
  * @param {Page} page
  * @param {string} host
  */
 export async function standing(page, host) {
-  const row = await page.api.lookup(host, page.window);
-  if (!row) return standingAtAnyTime(page, host);
-  const story = [hostName(host), " ", muted(`seen ${minute(row.seenAt)} UTC`), " "];
-  return banner("bad", "Listed", [...story, row.families.length > 0 && families(page, row)], detailsLink(page, host));
+  const [{ row }] = await page.api.match([host], { ...page.window, parents: "true" });
+  if (row?.host === host) return listed(page, host, row);
+  const [{ row: other }] = await page.api.match([host], { all_time: "true", parents: "true" });
+  if (!row) return other ? outsideWindow(page, host, other) : unlisted(page, host);
+  return h(
+    "div",
+    { class: "stack" },
+    listed(page, host, row),
+    other?.host === host && outsideWindow(page, host, other),
+  );
 }
 
-/** Of a host that has no row in the window. @param {Page} page @param {string} host */
-export async function standingAtAnyTime(page, host) {
-  const [{ row }] = await page.api.match([host], { all_time: "true", parents: "true" });
-  if (!row) {
-    const caveat = muted(" That does not make it safe: it may be unreported, held for review, or in another group.");
-    return banner("plain", "Not listed", [hostName(host), ` is not listed in ${page.group} at any time.`, caveat]);
-  }
-  if (row.host === host) return outsideWindow(page, host, lifeOf(row), row.seenAt);
-  const story = [hostName(host), " is not listed, but ", hostName(row.host), ` was seen ${minute(row.seenAt)} UTC.`];
-  return banner("warn", "Parent listed", story, detailsLink(page, row.host, lifeOf(row)));
+/** @param {string} host @param {Row} row Its own, or a parent's. */
+const subject = (host, row) =>
+  row.host === host ? [hostName(host)] : [hostName(host), " is under ", hostName(row.host), ", which"];
+
+/** @param {Page} page @param {string} host @param {Row} row */
+function listed(page, host, row) {
+  const story = [
+    ...subject(host, row),
+    ` was seen ${minute(row.seenAt)} UTC `,
+    row.families.length > 0 && families(page, row),
+  ];
+  return banner("bad", row.host === host ? "Listed" : "Parent listed", story, detailsLink(page, row.host));
+}
+
+/** @param {Page} page @param {string} host @param {Row} row */
+function outsideWindow(page, host, row) {
+  const story = [...subject(host, row), ` was not seen ${page.when}. It was last seen ${minute(row.seenAt)} UTC.`];
+  const { from, to } = lifeOf(row);
+  const offer = linkButton(page.href("host", { from, to, host: row.host }), `Show ${dayRange(from, to)}`);
+  return banner("warn", "Outside the window", story, offer);
+}
+
+/** @param {Page} page @param {string} host */
+function unlisted(page, host) {
+  const caveat = muted(" That does not make it safe: it may be unreported, held for review, or in another group.");
+  return banner("plain", "Not listed", [hostName(host), ` is not listed in ${page.group} at any time.`, caveat]);
 }
