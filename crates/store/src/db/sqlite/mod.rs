@@ -51,7 +51,7 @@ impl Sqlite {
         db.connection().set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
         db.use_write_ahead_log()?;
         db.connection().execute_batch(
-            "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA cache_size = -8000;
+            "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA cache_size = -2000;
              PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 33554432;",
         )?;
         Ok(db)
