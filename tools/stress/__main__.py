@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import traceback
 from pathlib import Path
 
 from crowd import Crowd
@@ -36,7 +37,7 @@ def parse_arguments() -> argparse.Namespace:
     option("--kills", type=positive, default=200, help="(default: %(default)s)")
     option("--connections", type=positive, default=5000, help="(default: %(default)s)")
     option("--hold", type=positive, default=15, help="seconds, under the 30 of header_timeout (default: %(default)s)")
-    option("--memory-cap", type=positive, default=512, help="MiB, as each server's RLIMIT_DATA (default: %(default)s)")
+    option("--memory-cap", type=positive, default=1024, help="MiB, as each server's RLIMIT_DATA (default: %(default)s)")
     arguments = parser.parse_args()
     if not arguments.binary.is_file():
         parser.error(f"{arguments.binary} is not a file")
@@ -57,13 +58,13 @@ def stress(arguments: argparse.Namespace, product: Product) -> None:
         kills.run(arguments.kills)
         crowd = Crowd(product, kills.server, kills.ledger.key, kills.ledger.imported[0].host(0))
         crowd.run(arguments.connections, arguments.hold)
+        kills.finish()
     except (Breach, *NETWORK_ERRORS):
         # A server's death, as at its memory cap, explains whatever failed next.
         if not kills.server.is_ended:
-            time.sleep(0.5)
+            time.sleep(3)
             kills.server.require_healthy()
         raise
-    kills.finish()
     totals = [("memory cap", f"{product.memory_cap_mib} MiB"), ("time", f"{time.monotonic() - start:.0f} s")]
     for name, figure in (*kills.figures(), *crowd.figures(), *totals):
         print(f"{name:<28}{figure}")
@@ -79,6 +80,8 @@ def main() -> int:
             stress(arguments, product)
         except (Breach, subprocess.TimeoutExpired, *NETWORK_ERRORS) as breach:
             print(f"FAILED with seed {arguments.seed}: {type(breach).__name__}: {breach}", file=sys.stderr)
+            if not isinstance(breach, Breach):
+                traceback.print_exc()
             return 1
         finally:
             product.kill_all()

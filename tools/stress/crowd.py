@@ -5,8 +5,9 @@ import socket
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
+from traceback import extract_tb
 
-from product import Client, Product, Server, require
+from product import NETWORK_ERRORS, Breach, Client, Product, Server, require
 
 LOOKUP_DEADLINE_SECONDS = 2
 # Of each kind that holds a buffer, within one key's share of the default `buffer_mb`.
@@ -22,6 +23,15 @@ class Crowd:
         self._held = self._memory_before = self._memory_during = 0
 
     def run(self, connections: int, seconds: float) -> None:
+        start = time.monotonic()
+        try:
+            self._hold(connections, seconds)
+        except NETWORK_ERRORS as error:
+            step = next(frame.line for frame in reversed(extract_tb(error.__traceback__)) if frame.filename == __file__)
+            drops = re.findall(r"^hostintel_connections_dropped.*", self._metrics(), re.MULTILINE)
+            raise Breach(f"{error!r} after {time.monotonic() - start:.0f} s, at `{step}`; {drops}") from error
+
+    def _hold(self, connections: int, seconds: float) -> None:
         self._wait_for_key()
         self._memory_before = self._server.memory_mib()
         with ExitStack() as sockets, closing(Client(self._server.port, LOOKUP_DEADLINE_SECONDS)) as regular:
@@ -77,9 +87,12 @@ class Crowd:
         self._latencies.append(time.monotonic() - start)
         require(answer.status == 200 and answer.json()["row"]["host"] == self._host, f"a lookup got {answer}")
 
-    def _metric(self, name: str) -> int:
+    def _metrics(self) -> str:
         with closing(Client(self._server.metrics_port)) as client:
-            text = client.get("/metrics").text
+            return client.get("/metrics").text
+
+    def _metric(self, name: str) -> int:
+        text = self._metrics()
         return sum(int(float(value)) for value in re.findall(rf"^hostintel_{name}\b\S* (\S+)$", text, re.MULTILINE))
 
     def figures(self) -> Iterator[tuple[str, object]]:
