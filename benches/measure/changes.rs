@@ -19,11 +19,17 @@ pub struct Cost {
     /// From the start of the command.
     pub until_shown: f64,
     pub command: f64,
-    /// Processor time.
+    /// Processor time, less what it takes when idle.
     pub server: f64,
 }
 
 pub fn measure(product: &Product, server: &Server) -> Result<[Cost; KINDS.len()]> {
+    let polling = || {
+        let before = server.processor_time()?;
+        std::thread::sleep(TURN);
+        anyhow::Ok(server.processor_time()?.saturating_sub(before).as_secs_f64())
+    };
+    let idle = Duration::from_secs_f64(median([polling()?, polling()?, polling()?]));
     let mut rounds = [[[0.0; 3]; KINDS.len()]; ROUNDS];
     for costs in &mut rounds {
         let name = format!("fresh-{}.example", fastrand::u64(..));
@@ -43,7 +49,7 @@ pub fn measure(product: &Product, server: &Server) -> Result<[Cost; KINDS.len()]
             }
             let until_shown = began.elapsed();
             std::thread::sleep(TURN.saturating_sub(until_shown));
-            *cost = [until_shown, command, server.processor_time()?.saturating_sub(busy_before)]
+            *cost = [until_shown, command, server.processor_time()?.saturating_sub(busy_before + idle)]
                 .map(|time| time.as_secs_f64() * 1e3);
         }
     }

@@ -10,7 +10,7 @@ use crate::product::{Cache, Product};
 use crate::serving::LIST;
 
 pub fn measure(product: &Product, round: Duration) -> Result<()> {
-    let server = product.serve(Cache::Default)?;
+    let (server, uncached) = (product.serve(Cache::Default)?, product.serve(Cache::Off)?);
     let mut connection = Connection::open(&server.target)?;
     let one = |filter: &str| vec![format!("{LIST}?{filter}")];
     let addresses = (0..1 << 17).map(|number| format!("{LIST}?ip={}", data::address(number))).collect();
@@ -22,7 +22,10 @@ pub fn measure(product: &Product, round: Duration) -> Result<()> {
         ("ever new addresses", addresses),
         ("ever new pairs of networks", networks),
     ];
-    println!("\n{:28}{:>8}{:>12}{:>18}{:>20}", "filter", "rows", "requests/s", "times unfiltered", "ms after a write");
+    println!(
+        "\n{:28}{:>8}{:>12}{:>18}{:>20}{:>16}",
+        "filter", "rows", "requests/s", "times unfiltered", "ms after a write", "with no cache"
+    );
     for (number, (name, paths)) in workloads.into_iter().enumerate() {
         product.run(&format!("add written-{number}.example"))?;
         connection.wait_for(&format!("{LIST}/written-{number}.example"))?;
@@ -33,7 +36,8 @@ pub fn measure(product: &Product, round: Duration) -> Result<()> {
             || anyhow::Ok([rate(&server.target, &paths, "", round)?, rate(&server.target, &one(""), "", round)?]);
         let rounds = [pair()?, pair()?, pair()?];
         let (filtered, times) = (median(rounds.map(|[own, _]| own)), median(rounds.map(|[own, plain]| own / plain)));
-        println!("{name:28}{rows:>8}{filtered:12.0}{times:18.2}{cold:20.1}");
+        let bare = rate(&uncached.target, &paths, "", round)? / rate(&uncached.target, &one(""), "", round)?;
+        println!("{name:28}{rows:>8}{filtered:12.0}{times:18.2}{cold:20.1}{bare:16.3}");
     }
-    Ok(())
+    crate::serving::print_memory("memory after these", &server, product)
 }

@@ -42,7 +42,7 @@ impl<'a> Probe<'a> {
                 due += PACE;
             }
             waits.sort_unstable();
-            Ok(waits[waits.len() * 99 / 100].as_secs_f64() * 1e6)
+            Ok(waits.get(waits.len() * 99 / 100).map_or(f64::NAN, |wait| wait.as_secs_f64() * 1e6))
         };
         std::thread::scope(|scope| {
             let (asker, worked) = (scope.spawn(ask), work());
@@ -153,13 +153,17 @@ fn during_an_import(product: &Product, server: &Server, probe: &Probe, round: Du
     data::write_one_each(&product.folder.path().join("again.ndjson"), product.hosts + 1)?;
     let (idle, before) = (probe.idle(round)?, server.resident_bytes()?);
     server.forget_peak()?;
-    let busy = probe.beside(|| {
-        product.run("import again.ndjson")?;
-        Connection::open(&server.target)?.wait_for(&format!("{LIST}/{}", data::host(product.hosts)))?;
-        // The old snapshot is freed meanwhile.
-        rest(Duration::from_secs(1))
-    })?;
-    report("while every host gets a sighting", busy, idle);
+    report(
+        "while a sighting of every host is imported",
+        probe.beside(|| product.run("import again.ndjson").map(drop))?,
+        idle,
+    );
+    let last_host = format!("{LIST}/{}", data::host(product.hosts));
+    report(
+        "while the server takes that in",
+        probe.beside(|| Connection::open(&server.target)?.wait_for(&last_host))?,
+        idle,
+    );
     let (peak, sightings) = (server.peak_bytes()?, product.sightings + u64::from(product.hosts));
     let (megabytes, each, times) = (peak / 1_000_000, peak / sightings, peak as f64 / before as f64);
     println!("  memory peaks at {megabytes} MB: {each} bytes a sighting, {times:.2} times what it was");

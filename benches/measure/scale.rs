@@ -17,6 +17,7 @@ struct Figures {
     megabytes: f64,
     /// Each one's name, its rate, and the rate of the static peer in the same rounds.
     rates: Vec<(&'static str, f64, f64)>,
+    uncached_page_rate: f64,
     changes: [Cost; KINDS.len()],
 }
 
@@ -34,13 +35,11 @@ pub fn measure(small: &Product, round: Duration) -> Result<()> {
         line(&format!("{name}, requests/s"), once, tenfold);
         line(&format!("{name}, times static"), once / peer_once, tenfold / peer_tenfold);
     }
+    line("any page, no cache, requests/s", before.uncached_page_rate, after.uncached_page_rate);
     for (kind, (once, tenfold)) in KINDS.into_iter().zip(before.changes.into_iter().zip(after.changes)) {
         line(&format!("{kind}, ms until shown"), once.until_shown, tenfold.until_shown);
-        line(
-            &format!("{kind}, ms of command and server"),
-            once.command + once.server,
-            tenfold.command + tenfold.server,
-        );
+        line(&format!("{kind}, ms of the command"), once.command, tenfold.command);
+        line(&format!("{kind}, ms of the server's processor"), once.server, tenfold.server);
     }
     Ok(())
 }
@@ -53,11 +52,13 @@ fn figures(product: &Product, round: Duration) -> Result<Figures> {
         let rounds = [pair()?, pair()?, pair()?];
         rates.push((name, median(rounds.map(|[own, _]| own)), median(rounds.map(|[_, peer]| peer))));
     }
-    Ok(Figures {
-        import_seconds: product.sightings as f64 / product.import_rate,
-        ready_seconds: server.time_to_ready.as_secs_f64(),
-        megabytes: server.resident_bytes()? as f64 / 1e6,
-        rates,
-        changes: changes::measure(product, &server)?,
-    })
+    let (ready_seconds, megabytes) = (server.time_to_ready.as_secs_f64(), server.resident_bytes()? as f64 / 1e6);
+    let changes = changes::measure(product, &server)?;
+    drop(server);
+    let uncached = product.serve(Cache::Off)?;
+    let (_, paths, headers) = &workloads(&uncached)?[SCALED_WORKLOADS - 1];
+    let pages = || rate(&uncached.target, paths, headers, round);
+    let uncached_page_rate = median([pages()?, pages()?, pages()?]);
+    let import_seconds = product.sightings as f64 / product.import_rate;
+    Ok(Figures { import_seconds, ready_seconds, megabytes, rates, uncached_page_rate, changes })
 }

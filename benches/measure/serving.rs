@@ -32,14 +32,14 @@ pub fn measure(product: &Product, round: Duration) -> Result<()> {
         });
         println!("{name:20}{}", figures.concat());
     }
-    print_memory("\nmemory with a full cache", &server, product)?;
+    print_memory("\nmemory after these", &server, product)?;
     drop((server, uncached));
     let empty = Product::empty()?;
     println!("memory with an empty store: {:.1} MB", empty.serve(Cache::Default)?.resident_bytes()? as f64 / 1e6);
     Ok(())
 }
 
-fn print_memory(name: &str, server: &Server, product: &Product) -> Result<()> {
+pub fn print_memory(name: &str, server: &Server, product: &Product) -> Result<()> {
     let bytes = server.resident_bytes()?;
     println!("{name}: {} MB, {} bytes a sighting", bytes / 1_000_000, bytes / product.sightings);
     Ok(())

@@ -149,8 +149,6 @@ fn set_keys(editor: &mut Editor, view: &View) -> Result<()> {
 fn set_story(editor: &mut Editor, host: Host, story: &Story) {
     if story.is_reported() {
         editor.set_sightings(host.clone(), story.now());
-        for serial in story.turning_points().into_iter().rev() {
-            editor.add_era(host.clone(), serial, story.before(serial));
-        }
+        editor.set_eras(&host, story.turning_points().into_iter().rev().map(|serial| (serial, story.before(serial))));
     }
 }

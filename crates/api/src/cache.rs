@@ -14,10 +14,10 @@ use crate::reply::Reply;
 
 /// What an entry costs besides its content and its filter's values.
 const ENTRY_BYTES: usize = 1024;
-/// The table grows as it must. So low an estimate keeps it in four shards or fewer, each able to hold a large entry.
-const FIRST_ENTRIES: usize = 128;
+/// The table grows as it must. So low an estimate keeps it in one shard, since no entry may be larger than its shard.
+const FIRST_ENTRIES: usize = 32;
 const LEAST_DEFAULT_BYTES: u64 = 64 << 20;
-const DEFAULT_BYTES_A_SIGHTING: u64 = 14;
+const DEFAULT_BYTES_A_SIGHTING: u64 = 13;
 
 /// All that an answer depends on, apart from the snapshot.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -103,6 +103,10 @@ impl Cache {
     pub fn new(bytes: Option<u64>, snapshot: &Snapshot) -> Self {
         let bytes = bytes.unwrap_or_else(|| LEAST_DEFAULT_BYTES.max(snapshot.sightings() * DEFAULT_BYTES_A_SIGHTING));
         Self(quick_cache::sync::Cache::with_weighter(FIRST_ENTRIES, bytes, BySize))
+    }
+
+    pub fn clear(&self) {
+        self.0.clear();
     }
 
     pub fn page(&self, key: &PageKey) -> Option<Reply> {

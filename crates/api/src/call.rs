@@ -16,7 +16,7 @@ use crate::reply::Reply;
 use crate::{Api, Body, Served};
 
 /// An answer past either size takes about a millisecond or more.
-const LIGHT_ROWS: u64 = 250;
+pub(crate) const LIGHT_ROWS: u64 = 250;
 const LIGHT_WEIGHT: usize = 8000;
 
 pub(crate) type Answer = Result<Reply<Body>, ApiError>;

@@ -84,6 +84,14 @@ pub(crate) enum Encoder {
 
 impl Encoder {
     pub fn write(&mut self, plain: &[u8]) -> io::Result<()> {
+        const STEP_BYTES: usize = 8;
+        plain.chunks(16 << 10).try_for_each(|piece| {
+            hostintel_index::give_way(piece.len() / STEP_BYTES);
+            self.write_piece(piece)
+        })
+    }
+
+    fn write_piece(&mut self, plain: &[u8]) -> io::Result<()> {
         match self {
             Self::Identity(output) => output.write_all(plain),
             Self::Zstd(encoder) => encoder.write_all(plain),

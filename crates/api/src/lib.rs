@@ -86,7 +86,8 @@ impl Api {
             served: ArcSwapOption::empty(),
             current_at: AtomicU32::new(clock().unix()),
             clock,
-            retired: Retired::new(),
+            // A slow export keeps its snapshot, and must not keep a cache with it.
+            retired: Retired::new(|served: &Served| served.cache.clear()),
             cache_bytes,
             has_console: true,
             request_ids: RequestIds::new(),

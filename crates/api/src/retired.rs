@@ -12,14 +12,18 @@ const POLL: Duration = Duration::from_millis(50);
 pub(crate) struct Retired<T>(Sender<Arc<T>>);
 
 impl<T: Send + Sync + 'static> Retired<T> {
-    pub fn new() -> Self {
+    /// `on_arrival` frees what need not wait for the last user.
+    pub fn new(on_arrival: fn(&T)) -> Self {
         let (sender, arrivals) = mpsc::channel::<Arc<T>>();
         let free_when_unused = move || {
             lower_priority();
             let mut in_use = Vec::new();
             loop {
                 match arrivals.recv_timeout(if in_use.is_empty() { Duration::MAX } else { POLL }) {
-                    Ok(arrival) => in_use.push(arrival),
+                    Ok(arrival) => {
+                        on_arrival(&arrival);
+                        in_use.push(arrival);
+                    }
                     Err(RecvTimeoutError::Timeout) => {}
                     Err(RecvTimeoutError::Disconnected) => return,
                 }
@@ -52,7 +56,7 @@ mod tests {
 
     #[test]
     fn the_last_user_is_not_the_one_to_free_it() {
-        let (retired, (teller, told)) = (Retired::new(), mpsc::channel());
+        let (retired, (teller, told)) = (Retired::new(|_| {}), mpsc::channel());
         let in_use = Arc::new(TellsWhoFreedIt(teller));
         retired.add(in_use.clone());
         assert!(told.recv_timeout(POLL * 2).is_err());

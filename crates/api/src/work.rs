@@ -19,10 +19,11 @@ use crate::lock;
 /// A thread with nothing to do for this long ends.
 const KEEP_THREAD: Duration = Duration::from_secs(60);
 
-/// Makes this thread, and any that it starts, give way to the others for good. It has an effect on Linux only.
+/// Makes this thread, and any that it starts, give way to the others for good.
 ///
-/// That is nice 10, which still gets a tenth of a contested core.
+/// On Linux that is nice 10, which still gets a tenth of a contested core.
 pub fn lower_priority() {
+    hostintel_index::be_courteous();
     // Elsewhere this call is for the whole process.
     #[cfg(target_os = "linux")]
     if let Err(error) = getpriority_process(None).and_then(|nice| setpriority_process(None, nice.max(10))) {

@@ -35,6 +35,12 @@ impl Json {
         self
     }
 
+    /// A fixed text into which only [words](Self::word) were put.
+    #[inline]
+    pub(crate) fn filled(&mut self, json: &[u8]) {
+        self.0.extend_from_slice(json);
+    }
+
     /// A comma, unless a list has just been opened.
     #[inline]
     pub fn next_item(&mut self) -> &mut Self {
@@ -87,7 +93,10 @@ impl Json {
 
     #[inline]
     pub fn time(&mut self, time: Time) -> &mut Self {
-        self.word(time.rfc3339())
+        let mut text = [b'"'; 22];
+        text[1..21].copy_from_slice(&time.rfc3339());
+        self.filled(&text);
+        self
     }
 
     pub fn address(&mut self, address: IpAddr) -> &mut Self {

@@ -1,6 +1,6 @@
 //! FeedRow and InfostealerRow as JSON, with fields in the specification's order.
 
-use hostintel_index::{Row, Slot};
+use hostintel_index::{Row, Sample, Slot, give_way};
 use hostintel_model::Group;
 
 use crate::{Json, Source, Writer};
@@ -19,6 +19,7 @@ impl Writer for Ndjson {
 }
 
 pub fn write_row(json: &mut Json, row: &Row) {
+    give_way(10);
     let is_infostealer = row.group == Group::Infostealer;
     json.raw(r#"{"feedType":"#).word(row.feed_type.as_str());
     json.raw(r#","reviewStatus":"#).word(row.review_status.as_str());
@@ -51,15 +52,23 @@ fn write_ports(json: &mut Json, slots: &[Slot]) {
         for family in port.chunk_by(|a, b| a.family == b.family) {
             json.next_item().raw(r#"{"family":"#).word(family[0].family).raw(r#","samples":["#);
             for sample in family.iter().filter_map(|slot| slot.sample.as_ref()) {
-                json.next_item().raw(r#"{"sha256":"#).word(sample.sha256.hex());
-                json.raw(r#","firstSeen":"#).time(sample.first_seen);
-                json.raw(r#","lastSeen":"#).time(sample.last_seen).raw("}");
+                write_sample(json.next_item(), sample);
             }
             json.raw("]}");
         }
         json.raw("]}");
     }
     json.raw("]");
+}
+
+/// A busy host has thousands, so each is filled in and appended in one piece.
+fn write_sample(json: &mut Json, sample: &Sample) {
+    give_way(1);
+    let mut text = *br#"{"sha256":"0000000000000000000000000000000000000000000000000000000000000000","firstSeen":"0000-00-00T00:00:00Z","lastSeen":"0000-00-00T00:00:00Z"}"#;
+    text[11..75].copy_from_slice(&sample.sha256.hex());
+    text[90..110].copy_from_slice(&sample.first_seen.rfc3339());
+    text[124..144].copy_from_slice(&sample.last_seen.rfc3339());
+    json.filled(&text);
 }
 
 fn write_context(json: &mut Json, row: &Row) {

@@ -1,9 +1,10 @@
-//! A host's context, packed into a few words of its record.
+//! A host's context, packed into a few bytes of its record.
 //!
-//! In order: the DNS status, infrastructure type and country in one word; the ASN; the organisation's number; two words
-//! of passive DNS hits; how many IPv4 and IPv6 addresses follow; those; and three words for each day's blocks.
+//! In order: the DNS status, infrastructure type and country in four bytes; the ASN, the organisation's number, the
+//! passive DNS hits, and how many IPv4 and IPv6 addresses follow; those; and each day with its blocks. Numbers take
+//! seven bits to a byte, low bits first.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::net::IpAddr;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
@@ -11,8 +12,6 @@ use hostintel_model::{Context, Country, Day, DnsStatus, InfraType, recent_blocks
 
 use crate::names::NameIndex;
 use crate::shared_vec::SharedVec;
-
-const HEADER_WORDS: usize = 7;
 
 /// What is known of a host besides its sightings.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -23,9 +22,9 @@ pub struct RowContext<'a> {
     pub country: Option<Country>,
     pub infra_type: Option<InfraType>,
     pub passive_dns_hits: u64,
-    ipv4: &'a [u32],
-    ipv6: &'a [[u32; 4]],
-    blocks: &'a [[u32; 3]],
+    ipv4: &'a [[u8; 4]],
+    ipv6: &'a [[u8; 16]],
+    blocks: &'a [u8],
 }
 
 /// Interned names of networks. Numbers start at 1 and are never reused.
@@ -37,12 +36,13 @@ pub(crate) struct Organisations {
 
 impl Organisations {
     fn number(&mut self, name: &Arc<str>) -> u32 {
-        let place = self.index.find(name, |place| self.names[place as usize] == *name).unwrap_or_else(|| {
-            let place = self.names.len() as u32;
-            self.index.insert(name, place);
-            self.names.push(name.clone());
-            place
-        });
+        let place =
+            self.index.find(name.as_bytes(), |place| self.names[place as usize].as_bytes()).unwrap_or_else(|| {
+                let place = self.names.len() as u32;
+                self.names.push(name.clone());
+                self.index.extend(place..place + 1, |place| self.names[place as usize].as_bytes());
+                place
+            });
         place + 1
     }
 
@@ -52,74 +52,87 @@ impl Organisations {
 }
 
 /// Appends nothing for an empty context.
-pub(crate) fn pack(context: &Context, organisations: &mut Organisations, words: &mut Vec<u32>) {
+pub(crate) fn pack(context: &Context, organisations: &mut Organisations, bytes: &mut Vec<u8>) {
     if *context == Context::default() {
         return;
     }
-    let [first, second] = context.country.map_or([0; 2], Country::letters);
-    let kinds = [context.dns_status.map_or(0, DnsStatus::code), context.infra_type.map_or(0, InfraType::code)];
+    bytes.extend([context.dns_status.map_or(0, DnsStatus::code), context.infra_type.map_or(0, InfraType::code)]);
+    bytes.extend(context.country.map_or([0; 2], Country::letters));
     let ipv4 = context.resolved_ips.iter().filter(|address| address.is_ipv4()).count();
-    let [hits_low, hits_high] = halves(context.passive_dns_hits);
-    let header: [u32; HEADER_WORDS] = [
-        u32::from_le_bytes([kinds[0], kinds[1], first, second]),
-        context.asn.map_or(0, NonZeroU32::get),
-        context.as_org.as_ref().map_or(0, |name| organisations.number(name)),
-        hits_low,
-        hits_high,
-        ipv4 as u32,
-        (context.resolved_ips.len() - ipv4) as u32,
+    let numbers = [
+        context.asn.map_or(0, NonZeroU32::get).into(),
+        context.as_org.as_ref().map_or(0, |name| organisations.number(name)).into(),
+        context.passive_dns_hits,
+        ipv4 as u64,
+        (context.resolved_ips.len() - ipv4) as u64,
     ];
-    words.extend(header);
+    numbers.into_iter().for_each(|number| put_number(bytes, number));
     for address in &context.resolved_ips {
         match address {
-            IpAddr::V4(address) => words.push(address.to_bits()),
-            IpAddr::V6(address) => words.extend(bytemuck::cast::<_, [u32; 4]>(address.octets())),
+            IpAddr::V4(address) => bytes.extend(address.octets()),
+            IpAddr::V6(address) => bytes.extend(address.octets()),
         }
     }
     for &(day, count) in &context.blocks {
-        words.push(day.number().into());
-        words.extend(halves(count));
+        bytes.extend(day.number().to_le_bytes());
+        put_number(bytes, count);
     }
 }
 
-fn halves(number: u64) -> [u32; 2] {
-    [number as u32, (number >> 32) as u32]
+fn put_number(bytes: &mut Vec<u8>, mut number: u64) {
+    while number >= 0x80 {
+        bytes.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    bytes.push(number as u8);
 }
 
-fn whole(low: u32, high: u32) -> u64 {
-    u64::from(high) << 32 | u64::from(low)
+#[inline]
+fn take_number(bytes: &mut &[u8]) -> u64 {
+    let (mut number, mut shift) = (0, 0);
+    while let Some(&byte) = bytes.split_off_first() {
+        (number, shift) = (number | u64::from(byte & 0x7f) << shift, shift + 7);
+        if byte < 0x80 {
+            break;
+        }
+    }
+    number
 }
 
 impl<'a> RowContext<'a> {
     #[inline]
-    pub(crate) fn unpack(words: &'a [u32], organisations: &'a Organisations) -> Self {
-        let Some((&header, lists)) = words.split_first_chunk::<HEADER_WORDS>() else { return Self::default() };
-        let [kinds, asn, organisation, hits_low, hits_high, ipv4, ipv6] = header;
-        let [dns_status, infra_type, letters @ ..] = kinds.to_le_bytes();
-        let (ipv4, lists) = lists.split_at(ipv4 as usize);
-        let (ipv6, blocks) = lists.split_at(ipv6 as usize * 4);
+    pub(crate) fn unpack(bytes: &'a [u8], organisations: &'a Organisations) -> Self {
+        let Some((&[dns_status, infra_type, letters @ ..], mut rest)) = bytes.split_first_chunk::<4>() else {
+            return Self::default();
+        };
+        let [asn, organisation, passive_dns_hits, ipv4, ipv6] = [(); 5].map(|()| take_number(&mut rest));
+        let (ipv4, rest) = rest.split_at(ipv4 as usize * 4);
+        let (ipv6, blocks) = rest.split_at(ipv6 as usize * 16);
         Self {
             dns_status: DnsStatus::from_code(dns_status),
-            asn: NonZeroU32::new(asn),
-            as_org: organisations.name(organisation),
+            asn: NonZeroU32::new(asn as u32),
+            as_org: organisations.name(organisation as u32),
             country: Country::from_letters(letters),
             infra_type: InfraType::from_code(infra_type),
-            passive_dns_hits: whole(hits_low, hits_high),
-            ipv4,
+            passive_dns_hits,
+            ipv4: ipv4.as_chunks().0,
             ipv6: ipv6.as_chunks().0,
-            blocks: blocks.as_chunks().0,
+            blocks,
         }
     }
 
     /// In numeric order, IPv4 first.
     pub fn resolved_ips(&self) -> impl Iterator<Item = IpAddr> + use<'a> {
-        let ipv6 = self.ipv6.iter().map(|&words| Ipv6Addr::from(bytemuck::cast::<_, [u8; 16]>(words)).into());
-        self.ipv4.iter().map(|&bits| Ipv4Addr::from_bits(bits).into()).chain(ipv6)
+        self.ipv4.iter().map(|&octets| octets.into()).chain(self.ipv6.iter().map(|&octets| octets.into()))
     }
 
     pub(crate) fn recent_blocks(&self, today: Day) -> u64 {
-        let blocks = self.blocks.iter().map(|&[day, low, high]| (Day::from_number(day as u16), whole(low, high)));
-        recent_blocks(blocks, today)
+        let mut rest = self.blocks;
+        let by_day = std::iter::from_fn(|| {
+            let day = u16::from_le_bytes(rest.split_off(..2)?.try_into().ok()?);
+            Some((Day::from_number(day), take_number(&mut rest)))
+        });
+        recent_blocks(by_day, today)
     }
 
     /// Less what no filter reads.

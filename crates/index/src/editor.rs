@@ -14,7 +14,7 @@ use crate::families::{FamilyId, NO_FAMILY};
 use crate::hosts::HostId;
 use crate::record::{Era, HostRecord, Parts};
 use crate::retime::retime;
-use crate::{Snapshot, Version};
+use crate::{Snapshot, Version, give_way};
 
 /// Its cost follows what it changes. The snapshot that it starts from is not altered.
 pub struct Editor<'a> {
@@ -25,7 +25,7 @@ pub struct Editor<'a> {
     /// The families of each label, and whether each is a stealer. A label with none has [`NO_FAMILY`].
     labels: HashMap<Label, Vec<(FamilyId, bool)>>,
     activity: ActivityBuilder,
-    context_words: Vec<u32>,
+    context_bytes: Vec<u8>,
     scratch: Vec<u32>,
 }
 
@@ -39,8 +39,8 @@ pub struct ContextWrite {
 
 impl<'a> Editor<'a> {
     pub(crate) fn new(base: &'a Snapshot) -> Self {
-        let (touched, labels, activity, context_words, scratch) = Default::default();
-        Self { base, next: base.clone(), touched, labels, activity, context_words, scratch }
+        let (touched, labels, activity, context_bytes, scratch) = Default::default();
+        Self { base, next: base.clone(), touched, labels, activity, context_bytes, scratch }
     }
 
     pub fn set_keys(&mut self, keys: impl IntoIterator<Item = (KeyHash, Grant)>) {
@@ -81,15 +81,15 @@ impl<'a> Editor<'a> {
 
     /// No delta needs to know of a lone write that alters nothing which a filter reads.
     pub fn set_written_context(&mut self, host: Host, context: Context, write: Option<ContextWrite>) {
-        self.context_words.clear();
-        context::pack(&context, &mut self.next.organisations, &mut self.context_words);
+        self.context_bytes.clear();
+        context::pack(&context, &mut self.next.organisations, &mut self.context_bytes);
         let is_unnoticed = |write: &ContextWrite| {
             let before = || self.base.hosts.named(host.as_str()).map_or(&[][..], |record| record.parts().context);
-            let filtered = |words| RowContext::unpack(words, &self.next.organisations).as_filtered();
-            write.is_only_one && filtered(before()) == filtered(&self.context_words)
+            let filtered = |bytes| RowContext::unpack(bytes, &self.next.organisations).as_filtered();
+            write.is_only_one && filtered(before()) == filtered(&self.context_bytes)
         };
         let serial = write.filter(|write| !is_unnoticed(write)).map_or(0, |write| short(write.serial));
-        let context = &self.context_words[..];
+        let context = &self.context_bytes[..];
         self.next.revise(
             &host,
             &mut self.scratch,
@@ -125,26 +125,31 @@ impl<'a> Editor<'a> {
         self.touched.extend(is_changed.then_some(id));
     }
 
-    /// Gives the sightings that a host had just before the write with serial `until`, if that write did more than add
-    /// some. Eras go in after the host's sightings, newest first.
-    pub fn add_era<'s>(&mut self, host: Host, until: u64, sightings: impl IntoIterator<Item: Into<Repeated<'s>>>) {
-        self.gather(sightings);
-        let (activity, _) = self.activity.finish(&self.next.families, self.next.retained_from);
-        let Some(id) = self.next.hosts.find(host.as_str()) else { return };
-        let record = self.next.hosts.get(id);
-        let parts = record.parts();
-        let following = parts.each_era().last().map_or(parts.activity, |era| era.activity);
-        if following.as_of(until - 1) != activity.0 {
-            let mut eras = parts.eras.to_vec();
-            Era { until: short(until), activity }.append_to(&mut eras);
-            let mut record = record.with(Parts { eras: &eras, ..parts }, &mut self.scratch);
-            record.activity_serial = record.activity_serial.max(short(until));
-            self.next.hosts.set(id, record);
+    /// Gives the sightings that a host had just before each write that may have done more than add some, with that
+    /// write's serial, newest first. They go in after the host's sightings.
+    pub fn set_eras<'s, S>(&mut self, host: &Host, before_writes: impl IntoIterator<Item = (u64, S)>)
+    where
+        S: IntoIterator<Item: Into<Repeated<'s>>>,
+    {
+        let mut before_writes = before_writes.into_iter().peekable();
+        let Some(id) = before_writes.peek().and_then(|_| self.next.hosts.find(host.as_str())) else { return };
+        let mut record = self.next.hosts.get(id).clone();
+        let (mut eras, mut following) = (Vec::new(), record.parts().activity.0.to_vec());
+        for (until, sightings) in before_writes {
+            self.gather(sightings);
+            let (activity, _) = self.activity.finish(&self.next.families, self.next.retained_from);
+            if Activity(&following).as_of(until - 1) != activity.0 {
+                Era { until: short(until), activity }.append_to(&mut eras);
+                activity.0.clone_into(&mut following);
+                record.activity_serial = record.activity_serial.max(short(until));
+            }
         }
+        self.next.hosts.set(id, record.with(Parts { eras: &eras, ..record.parts() }, &mut self.scratch));
     }
 
     fn gather<'s>(&mut self, sightings: impl IntoIterator<Item: Into<Repeated<'s>>>) {
         for Repeated { first: Evidence { sighting, audience, since }, later } in sightings.into_iter().map(Into::into) {
+            give_way(4);
             if audience == Groups::NONE {
                 continue;
             }
@@ -169,7 +174,7 @@ impl<'a> Editor<'a> {
 
 /// The parts of a record that are to be replaced.
 struct Revision<'a> {
-    context: Option<&'a [u32]>,
+    context: Option<&'a [u8]>,
     /// With its eras.
     activity: Option<(Activity<'a>, &'a [u32])>,
 }
@@ -190,6 +195,7 @@ impl Snapshot {
         revise: impl FnOnce(Parts) -> Option<Revision<'a>>,
         mark: impl FnOnce(&mut HostRecord),
     ) -> (HostId, bool) {
+        give_way(20);
         let known = self.hosts.find(host.as_str()).map(|id| (id, self.hosts.get(id)));
         let parts = known.map_or(Parts::named(host.as_str()), |(_, record)| record.parts());
         let revised = revise(parts).map(|revision| revision.of(parts));

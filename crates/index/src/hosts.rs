@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 
+use crate::give_way;
 use crate::names::NameIndex;
 use crate::record::HostRecord;
 use crate::shared_vec::SharedVec;
@@ -40,6 +41,7 @@ impl HostTable {
     pub fn get_each(&self, ids: &[HostId]) -> impl Iterator<Item = &HostRecord> {
         ids.chunks(FETCHED_HOSTS).flat_map(|ids| {
             if ids.len() > 1 {
+                give_way(ids.len() * 4);
                 std::hint::black_box(ids.iter().fold(0, |sum, &id| sum ^ self.get(id).weight));
                 std::hint::black_box(ids.iter().fold(0, |sum, &id| sum ^ self.get(id).touch_start()));
             }
@@ -66,13 +68,13 @@ impl HostTable {
             }
             probe = first.midpoint(end);
         }
-        self.names.find(name, |id| name_of(id) == name.as_bytes())
+        self.names.find(name.as_bytes(), name_of)
     }
 
     pub fn index_new_names(&mut self) {
         let (records, new) = (&self.records, self.indexed..self.records.len() as HostId);
         self.indexed = new.end;
-        self.names.extend(new.map(|id| (records[id as usize].name().as_str(), id)));
+        self.names.extend(new, |id| records[id as usize].parts().name);
     }
 
     pub fn named(&self, name: &str) -> Option<&HostRecord> {

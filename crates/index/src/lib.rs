@@ -6,11 +6,13 @@
 
 mod activity;
 mod context;
+mod courtesy;
 mod delta;
 mod editor;
 mod families;
 mod filter;
 mod hosts;
+mod leaf;
 mod names;
 mod parents;
 mod postings;
@@ -27,6 +29,7 @@ mod timeline;
 
 pub use activity::groups_that_see;
 pub use context::RowContext;
+pub use courtesy::{be_courteous, give_way};
 pub use delta::Delta;
 pub use editor::{ContextWrite, Editor};
 pub use filter::{ContextFilter, Filter};

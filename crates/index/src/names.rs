@@ -1,14 +1,14 @@
 //! From a name to its number, in shards that snapshots share. The names themselves are kept elsewhere.
 
 use std::hash::BuildHasher;
+use std::ops::Range;
 use std::sync::Arc;
 
 use hashbrown::HashTable;
 
 const SHARDS: usize = if cfg!(test) { 2 } else { 1024 };
 
-/// Each number lies beside half of its name's hash, so that growing a shard reads no names.
-type Shard = HashTable<(u32, u32)>;
+type Shard = HashTable<u32>;
 
 #[derive(Debug, Clone)]
 pub(crate) struct NameIndex {
@@ -24,47 +24,31 @@ impl Default for NameIndex {
 }
 
 impl NameIndex {
-    /// `has_name` says whether a number is that of this name.
+    /// `name_of` gives the name that a number has, here and below.
     #[inline]
-    pub fn find(&self, name: &str, has_name: impl Fn(u32) -> bool) -> Option<u32> {
-        let (shard, half) = self.place(name);
-        let found = self.shards[shard].find(spread(half), |&(number, other)| other == half && has_name(number));
-        found.map(|&(number, _)| number)
-    }
-
-    /// The name must be new.
-    pub fn insert(&mut self, name: &str, number: u32) {
-        let (shard, half) = self.place(name);
-        let shard = Arc::make_mut(&mut Arc::make_mut(&mut self.shards)[shard]);
-        shard.insert_unique(spread(half), (number, half), |&(_, half)| spread(half));
-    }
-
-    /// The same for many. Each shard is filled in one go, since placing them one by one would miss the cache each time.
-    pub fn extend<'a>(&mut self, names: impl ExactSizeIterator<Item = (&'a str, u32)>) {
-        if names.len() < SHARDS {
-            return names.for_each(|(name, number)| self.insert(name, number));
-        }
-        let mut by_shard = vec![Vec::new(); SHARDS];
-        for (name, number) in names {
-            let (shard, half) = self.place(name);
-            by_shard[shard].push((number, half));
-        }
-        for (shard, entries) in Arc::make_mut(&mut self.shards).iter_mut().zip(by_shard) {
-            let shard = Arc::make_mut(shard);
-            shard.reserve(entries.len(), |&(_, half)| spread(half));
-            for (number, half) in entries {
-                shard.insert_unique(spread(half), (number, half), |&(_, half)| spread(half));
-            }
-        }
-    }
-
-    fn place(&self, name: &str) -> (usize, u32) {
+    pub fn find<'a>(&self, name: &[u8], name_of: impl Fn(u32) -> &'a [u8]) -> Option<u32> {
         let hash = self.hasher.hash_one(name);
-        ((hash >> 32) as usize % SHARDS, hash as u32)
+        self.shards[shard_of(hash)].find(hash, |&number| name_of(number) == name).copied()
+    }
+
+    /// Their names must be new. Each shard is filled in one go, since placing them one by one would miss the cache
+    /// each time.
+    pub fn extend<'a>(&mut self, numbers: Range<u32>, name_of: impl Fn(u32) -> &'a [u8]) {
+        let hash_of = |&number: &u32| self.hasher.hash_one(name_of(number));
+        let mut hashed: Vec<(u16, u32, u64)> = numbers
+            .map(|number| (number, hash_of(&number)))
+            .map(|(number, hash)| (shard_of(hash) as u16, number, hash))
+            .collect();
+        hashed.sort_unstable_by_key(|&(shard, ..)| shard);
+        for same in hashed.chunk_by(|a, b| a.0 == b.0) {
+            let shard = Arc::make_mut(&mut Arc::make_mut(&mut self.shards)[usize::from(same[0].0)]);
+            shard.reserve(same.len(), hash_of);
+            same.iter().for_each(|&(_, number, hash)| _ = shard.insert_unique(hash, number, hash_of));
+        }
     }
 }
 
-/// The table takes its slot from a hash's low bits and its tag from the high ones.
-fn spread(half: u32) -> u64 {
-    u64::from(half) << 32 | u64::from(half)
+/// A table takes its slot from a hash's low bits and its tag from the high ones.
+fn shard_of(hash: u64) -> usize {
+    (hash >> 32) as usize % SHARDS
 }

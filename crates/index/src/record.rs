@@ -12,7 +12,7 @@ const CACHE_LINE_WORDS: usize = 16;
 
 #[derive(Debug, Clone)]
 pub(crate) struct HostRecord {
-    /// The lengths of the name, the context and the activity, in two words; then the [`Parts`].
+    /// The lengths of the context and the activity in a word each, and of the name in a byte; then the [`Parts`].
     words: Arc<[u32]>,
     /// The serials of the last writes that changed its sightings, and its context.
     pub activity_serial: u32,
@@ -28,7 +28,7 @@ pub(crate) struct HostRecord {
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Parts<'a> {
     pub name: &'a [u8],
-    pub context: &'a [u32],
+    pub context: &'a [u8],
     pub activity: Activity<'a>,
     /// Newest first, each its serial, its length and its activity. Most hosts have none: their past is their activity
     /// less what arrived later.
@@ -50,10 +50,14 @@ impl<'a> Parts<'a> {
     /// `scratch` is any buffer.
     fn pack(self, scratch: &mut Vec<u32>) -> Arc<[u32]> {
         scratch.clear();
-        scratch.extend([(self.context.len() as u32) << 8 | self.name.len() as u32, self.activity.0.len() as u32]);
-        scratch.resize(HEADER_WORDS + self.name.len().div_ceil(4), 0);
-        bytemuck::cast_slice_mut(&mut scratch[HEADER_WORDS..])[..self.name.len()].copy_from_slice(self.name);
-        [self.context, self.activity.0, self.eras].into_iter().for_each(|part| scratch.extend_from_slice(part));
+        scratch.extend([self.context.len() as u32, self.activity.0.len() as u32]);
+        scratch.resize(HEADER_WORDS + (1 + self.name.len() + self.context.len()).div_ceil(4), 0);
+        let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut scratch[HEADER_WORDS..]);
+        bytes[0] = self.name.len() as u8;
+        bytes[1..][..self.name.len()].copy_from_slice(self.name);
+        bytes[1 + self.name.len()..][..self.context.len()].copy_from_slice(self.context);
+        scratch.extend_from_slice(self.activity.0);
+        scratch.extend_from_slice(self.eras);
         scratch.as_slice().into()
     }
 
@@ -92,11 +96,11 @@ impl HostRecord {
     #[inline]
     pub fn parts(&self) -> Parts<'_> {
         let (header, rest) = self.words.split_at(HEADER_WORDS);
-        let name_bytes = usize::from(header[0] as u8);
-        let (name, rest) = rest.split_at(name_bytes.div_ceil(4));
-        let (context, rest) = rest.split_at(header[0] as usize >> 8);
-        let (activity, eras) = rest.split_at(header[1] as usize);
-        Parts { name: &bytemuck::cast_slice(name)[..name_bytes], context, activity: Activity(activity), eras }
+        let bytes: &[u8] = bytemuck::cast_slice(rest);
+        let (name, after_name) = bytes[1..].split_at(bytes[0].into());
+        let context = &after_name[..header[0] as usize];
+        let (activity, eras) = rest[(1 + name.len() + context.len()).div_ceil(4)..].split_at(header[1] as usize);
+        Parts { name, context, activity: Activity(activity), eras }
     }
 
     #[inline]

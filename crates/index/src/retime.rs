@@ -5,10 +5,11 @@ use std::cmp::Reverse;
 use foldhash::HashMap;
 use hostintel_model::Group;
 
-use crate::Snapshot;
 use crate::hosts::HostId;
+use crate::leaf::LEAF_ENTRIES;
 use crate::record::HostRecord;
-use crate::timeline::{Entry, LEAF_ENTRIES};
+use crate::timeline::Entry;
+use crate::{Snapshot, give_way};
 
 /// Changes are gathered by stretches of 2^this seconds. A stretch sorts within the processor's cache, and is freed
 /// before the next grows the timeline.
@@ -49,6 +50,7 @@ pub(crate) fn retime(base: &Snapshot, next: &mut Snapshot, mut touched: Vec<Host
         for (rank, (&id, host)) in (0..).zip(touched.iter().zip(next.hosts.get_each(&touched))) {
             times_shown(base.hosts.get_if_known(id), group, base.retained_from, &mut before);
             times_shown(Some(host), group, next.retained_from, &mut after);
+            give_way(before.len() + after.len());
             each_difference(entries(&before, rank), entries(&after, rank), |change| {
                 stretches.entry(change.time >> STRETCH_BITS).or_default().push(change);
             });

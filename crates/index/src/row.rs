@@ -10,10 +10,12 @@ use hostintel_model::{Country, Day, FeedType, Group, HostRef, ReviewStatus, Sha2
 use crate::activity::Series;
 use crate::families::NO_FAMILY;
 use crate::record::HostRecord;
-use crate::{RowContext, Snapshot};
+use crate::{RowContext, Snapshot, give_way};
 
 /// A busy host is read in leaps, which the processor cannot foresee.
 const FETCHED_LINES: usize = 256;
+
+const MANY_SAMPLES: usize = 1000;
 
 /// What each group shows for each set of source kinds, which has a bit for each one's code.
 static SOURCE_LISTS: LazyLock<[[Vec<SourceLabel>; 2 << SourceKind::ALL.len()]; Group::ALL.len()]> =
@@ -101,6 +103,7 @@ impl<'a> RowBuilder<'a> {
         // Series of one port, family and hash lie together, and make one slot if any of them is in the window.
         let (mut slot, mut slot_span, mut is_slot_in_window) = (None::<Series>, Span::EMPTY, false);
         for series in host.shown_to(self.group) {
+            give_way(1);
             if let Some(previous) = slot.replace(series).filter(|previous| !previous.has_same_slot(&series)) {
                 if is_slot_in_window {
                     self.add_slot(&previous, slot_span);
@@ -163,7 +166,15 @@ impl<'a> RowBuilder<'a> {
         }
         for samples in self.slots.chunk_by_mut(|a, b| a.port == b.port && std::ptr::eq(a.family, b.family)) {
             // They are in hash order, which a stable sort keeps among equal times.
-            samples.sort_by_key(|slot| Reverse(slot.sample.map(|sample| sample.last_seen)));
+            let newest_first = |slot: &Slot| Reverse(slot.sample.as_ref().map(|sample| sample.last_seen));
+            if samples.len() < MANY_SAMPLES {
+                samples.sort_by_key(newest_first);
+            } else {
+                samples.sort_by_key(|slot| {
+                    give_way(1);
+                    newest_first(slot)
+                });
+            }
         }
     }
 }

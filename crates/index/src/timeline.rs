@@ -8,13 +8,11 @@ use std::cmp::{Ordering, Reverse};
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use crate::give_way;
 use crate::hosts::{HostId, HostTable};
+use crate::leaf::{LEAF_ENTRIES, Leaf};
 
-/// With its header, a full leaf just fits an allocation of 24 KiB.
-pub(crate) const LEAF_ENTRIES: usize = if cfg!(test) { 4 } else { 2046 };
-/// A leaf is read in runs of this many.
-const RUN_ENTRIES: usize = if cfg!(test) { 2 } else { 64 };
-const BRANCH_NODES: usize = if cfg!(test) { 3 } else { 16 };
+const BRANCH_NODES: usize = if cfg!(test) { 3 } else { 64 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Entry {
@@ -57,18 +55,15 @@ struct Node {
 
 #[derive(Debug, Clone)]
 enum Body {
-    /// `nexts` holds, descending, each `next` that is after all of the entries and is not `NEVER`.
-    Leaf {
-        entries: Arc<[Entry]>,
-        nexts: Arc<[u32]>,
-    },
+    Leaf(Leaf),
     Branch(Arc<Branch>),
 }
 
 #[derive(Debug)]
 struct Branch {
     children: Box<[Node]>,
-    /// As a leaf's, where the children are leaves. Higher up, they would cost a change more than they save a count.
+    /// Descending, each `next` that is after all of its entries and is not `NEVER`. Only a branch of leaves has them:
+    /// higher up, they would cost a change more than they save a count.
     nexts: OnceLock<Option<Box<[u32]>>>,
 }
 
@@ -104,7 +99,7 @@ impl Timeline {
         let mut nodes = Vec::new();
         match &self.root {
             Some(root) => root.merge(changes, hosts, &mut nodes),
-            None => nodes.extend(into_leaves(changes).map(Node::leaf)),
+            None => nodes.extend(Leaf::split(changes).map(Node::leaf)),
         }
         while nodes.len() > 1 {
             nodes = evenly(&nodes, BRANCH_NODES).map(Node::branch).collect();
@@ -115,19 +110,15 @@ impl Timeline {
 
 impl Node {
     fn leaf(entries: &[Entry]) -> Self {
-        let all_nexts = || entries.iter().map(|entry| entry.next);
-        let is_kept = |&next: &u32| next > entries[0].time && next != Entry::NEVER;
-        let mut nexts = Vec::with_capacity(entries.len());
-        nexts.extend(all_nexts().filter(is_kept));
-        nexts.sort_unstable();
-        nexts.reverse();
+        let leaf = Leaf::new(entries);
+        let last_sightings = leaf.nexts().partition_point(|&next| next == Entry::NEVER);
         Self {
             first: entries[0],
             oldest: entries[entries.len() - 1].time,
             entries: entries.len() as u64,
-            last_sightings: all_nexts().filter(|&next| next == Entry::NEVER).count() as u32,
-            latest_next: nexts.first().copied().unwrap_or(entries[0].time),
-            body: Body::Leaf { entries: entries.into(), nexts: nexts.into() },
+            last_sightings: last_sightings as u32,
+            latest_next: leaf.nexts().get(last_sightings).copied().unwrap_or(0),
+            body: Body::Leaf(leaf),
         }
     }
 
@@ -149,32 +140,40 @@ impl Node {
 
     fn nexts(&self) -> Option<&[u32]> {
         let branch = match &self.body {
-            Body::Leaf { nexts, .. } => return Some(nexts),
+            Body::Leaf(leaf) => return Some(&leaf.nexts()[self.last_sightings as usize..]),
             Body::Branch(branch) => branch,
         };
         let merge = || {
             let mut merged = Vec::new();
             for child in &branch.children {
-                if let (Some(nexts), Body::Leaf { .. }) = (child.nexts(), &child.body) {
+                if let (Some(nexts), Body::Leaf(_)) = (child.nexts(), &child.body) {
                     merged.extend_from_slice(&nexts[..nexts.partition_point(|&next| next > self.first.time)]);
                 }
             }
+            give_way(merged.len());
             merged.sort_unstable_by_key(|&next| Reverse(next));
-            matches!(branch.children[0].body, Body::Leaf { .. }).then(|| merged.as_slice().into())
+            matches!(branch.children[0].body, Body::Leaf(_)).then(|| merged.as_slice().into())
         };
         branch.nexts.get_or_init(merge).as_deref()
     }
 
     fn count(&self, window: &Range<u32>) -> usize {
+        let mut lists = Vec::new();
+        self.count_apart_from(window, &mut lists) + count_from(&mut lists, window.end)
+    }
+
+    /// The rest of the rows are the times in `lists` that are at the window's end or later.
+    fn count_apart_from<'a>(&'a self, window: &Range<u32>, lists: &mut Vec<&'a [u32]>) -> usize {
         let is_inside = self.oldest >= window.start && self.first.time < window.end;
         match &self.body {
             _ if !self.may_hold_rows(window) => 0,
             _ if is_inside && self.latest_next < window.end => self.last_sightings as usize,
             _ if is_inside && let Some(nexts) = self.nexts() => {
-                self.last_sightings as usize + nexts.partition_point(|&next| next >= window.end)
+                lists.push(nexts);
+                self.last_sightings as usize
             }
-            Body::Leaf { entries, .. } => count_rows(within(entries, window), window),
-            Body::Branch(branch) => branch.children.iter().map(|child| child.count(window)).sum(),
+            Body::Leaf(leaf) => leaf.count(window, self.last_sightings as usize),
+            Body::Branch(branch) => branch.children.iter().map(|child| child.count_apart_from(window, lists)).sum(),
         }
     }
 
@@ -190,24 +189,7 @@ impl Node {
         }
         match &self.body {
             Body::Branch(branch) => branch.children.iter().for_each(|child| child.collect(window, skip, limit, hosts)),
-            Body::Leaf { entries, .. } => {
-                for run in within(entries, window).chunks(RUN_ENTRIES) {
-                    if let Some(left) = skip.checked_sub(count_rows(run, window)) {
-                        *skip = left;
-                        continue;
-                    }
-                    // Which entries are rows cannot be predicted, so they are picked with no branch.
-                    let (mut rows, mut count) = ([0; RUN_ENTRIES + 1], 0);
-                    for entry in run {
-                        rows[count] = entry.host;
-                        count += usize::from(entry.next >= window.end);
-                    }
-                    hosts.extend(rows[std::mem::take(skip)..count].iter().take(limit - hosts.len()));
-                    if hosts.len() == limit {
-                        return;
-                    }
-                }
-            }
+            Body::Leaf(leaf) => leaf.collect(window, self.last_sightings as usize, skip, limit, hosts),
         }
     }
 
@@ -215,8 +197,8 @@ impl Node {
     fn merge(&self, mut changes: &[Entry], hosts: &HostTable, replacements: &mut Vec<Self>) {
         match &self.body {
             _ if changes.is_empty() => replacements.push(self.clone()),
-            Body::Leaf { entries, .. } => {
-                replacements.extend(into_leaves(&merge_entries(entries, changes, hosts)).map(Self::leaf));
+            Body::Leaf(leaf) => {
+                replacements.extend(Leaf::split(&merge_entries(&leaf.entries(), changes, hosts)).map(Self::leaf));
             }
             Body::Branch(branch) => {
                 let children = &branch.children;
@@ -235,14 +217,20 @@ impl Node {
     }
 }
 
-fn within<'a>(entries: &'a [Entry], window: &Range<u32>) -> &'a [Entry] {
-    let place = |edge| entries.partition_point(|entry| entry.time >= edge);
-    &entries[place(window.end)..place(window.start)]
-}
-
-/// The entries lie within the window.
-fn count_rows(entries: &[Entry], window: &Range<u32>) -> usize {
-    entries.iter().filter(|entry| entry.next >= window.end).count()
+/// How many times in the descending lists are at `end` or later. The binary searches go step by step together, so
+/// that their cache misses overlap.
+fn count_from(lists: &mut [&[u32]], end: u32) -> usize {
+    let (mut count, mut longest) = (0, lists.iter().map(|list| list.len()).max().unwrap_or(0));
+    while longest > 0 {
+        for list in lists.iter_mut().filter(|list| !list.is_empty()) {
+            let middle = list.len() / 2;
+            let (start, stop) =
+                std::hint::select_unpredictable(list[middle] >= end, (middle + 1, list.len()), (0, middle));
+            (count, *list) = (count + start, &list[start..stop]);
+        }
+        longest /= 2;
+    }
+    count
 }
 
 fn merge_entries(mut entries: &[Entry], changes: &[Entry], hosts: &HostTable) -> Vec<Entry> {
@@ -256,12 +244,6 @@ fn merge_entries(mut entries: &[Entry], changes: &[Entry], hosts: &HostTable) ->
     }
     merged.extend(entries);
     merged
-}
-
-/// A few entries too many make two leaves with room to grow. More than that make full ones.
-fn into_leaves(entries: &[Entry]) -> impl Iterator<Item = &[Entry]> {
-    let is_just_over = (LEAF_ENTRIES + 1..LEAF_ENTRIES * 9 / 8 + 2).contains(&entries.len());
-    entries.chunks(if is_just_over { entries.len().div_ceil(2) } else { LEAF_ENTRIES })
 }
 
 /// Splits into the fewest pieces of at most `most`, of about equal size, so that none is left nearly empty.

@@ -155,6 +155,7 @@ impl FromStr for Confidence {
 pub struct Sha256(pub [u8; 32]);
 
 impl Sha256 {
+    #[inline]
     pub fn hex(&self) -> [u8; 64] {
         // Arithmetic in place of a table, so that the compiler can do many digits at once.
         let digit = |nibble: u8| nibble + if nibble < 10 { b'0' } else { b'a' - 10 };

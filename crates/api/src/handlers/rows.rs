@@ -6,7 +6,7 @@ use hostintel_model::{Group, Host};
 
 use crate::Served;
 use crate::cache::PageKey;
-use crate::call::{Answer, Call, open_filters};
+use crate::call::{Answer, Call, LIGHT_ROWS, open_filters};
 use crate::error::ApiError;
 use crate::params::{Page, path_host};
 use crate::reply::Reply;
@@ -25,8 +25,10 @@ pub async fn list(mut call: Call<'_>) -> Answer {
         return Ok(reply.into());
     }
     let is_heavy_host = key.question.host.as_ref().is_some_and(|host| is_heavy_host(&call, host));
-    let selection = match key.question.needs_scan() || is_heavy_host {
+    let needs_set = key.question.needs_scan() || is_heavy_host;
+    let selection = match needs_set {
         true => call.served.cache.set(&key.question).map(|set| set.selection.page(page.skip(), page.size())),
+        false if page.limit > LIGHT_ROWS && key.question.host.is_none() => None,
         false => Some(call.served.snapshot.select(&key.question, page.skip(), page.size())),
     };
     let (is_heavy, served) = (selection.as_ref().is_none_or(|selection| call.is_heavy(selection)), call.served);
@@ -35,9 +37,13 @@ pub async fn list(mut call: Call<'_>) -> Answer {
         if let Some(reply) = is_heavy.then(|| served.cache.page(&key)).flatten() {
             return Ok(reply);
         }
-        let of_set =
-            || served.cache.set_or_select(&served.snapshot, &key.question).selection.page(page.skip(), page.size());
-        let json = list_body(&served, &selection.unwrap_or_else(of_set), &key, page);
+        let select = || match needs_set {
+            true => {
+                served.cache.set_or_select(&served.snapshot, &key.question).selection.page(page.skip(), page.size())
+            }
+            false => served.snapshot.select(&key.question, page.skip(), page.size()),
+        };
+        let json = list_body(&served, &selection.unwrap_or_else(select), &key, page);
         Reply::compressed(json, key.coding).inspect(|reply| served.cache.offer_page(key, reply))
     };
     call.api.workers.run_if(is_heavy, render).await.map(Into::into)

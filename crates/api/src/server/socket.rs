@@ -17,8 +17,9 @@ const USUAL_HEAD_BYTES: usize = 16 << 10;
 /// Up to this size, a copy and `send` cost less than `writev`, which goes through the kernel's file layer.
 const SMALL_WRITE_BYTES: usize = 2048;
 
-/// A larger answer is written in turns of this size, so that copying it delays no other request.
-const TURN_BYTES: usize = 256 << 10;
+/// A larger answer is written in turns, so that copying it delays no other request.
+const LARGE_WRITE_BYTES: usize = 256 << 10;
+const TURN_BYTES: usize = 128 << 10;
 
 pub(super) struct Socket<'a> {
     stream: TcpStream,
@@ -88,7 +89,7 @@ impl AsyncWrite for Socket<'_> {
         pieces: &[IoSlice],
     ) -> Poll<io::Result<usize>> {
         let bytes: usize = pieces.iter().map(|piece| piece.len()).sum();
-        if bytes > TURN_BYTES {
+        if bytes > LARGE_WRITE_BYTES {
             return self.write_a_turn(context, pieces);
         } else if bytes > SMALL_WRITE_BYTES {
             let written = Pin::new(&mut self.stream).poll_write_vectored(context, pieces);
