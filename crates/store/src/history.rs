@@ -16,6 +16,8 @@ pub struct Fact {
     pub edited: Option<Time>,
     /// The import that first brought it.
     pub first_import: ImportId,
+    /// The import that gave it its marks.
+    pub last_import: ImportId,
 }
 
 /// A feed took a host back, and has not listed it since.
@@ -115,6 +117,7 @@ pub(crate) fn each_history(
                     marks,
                     edited,
                     first_import,
+                    last_import: last.import,
                 }));
             }
         }

@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use hostintel_model::{Marks, Sighting, Time};
 
 use super::Counts;
+use super::pruned::{Limits, Pruned};
 use super::reports::{Item, Seen};
 use crate::History;
 use crate::events::{Action, Event};
@@ -20,9 +21,10 @@ pub(super) struct HostMerge {
     known: HashMap<Sighting, (Marks, Option<Time>)>,
     /// The latest time of each undated sighting, by the rest of its identity.
     undated: HashMap<Sighting, Time>,
-    /// The first time of each kind of sighting, where that is too old to be retained.
-    first_of_pruned: HashMap<(Sighting, Marks), Time>,
-    retained_from: Option<Time>,
+    pruned: Pruned,
+    /// Whether the file repeats a stored sighting, and whether it has led to any event.
+    has_repeat: bool,
+    has_news: bool,
     is_withdrawn: bool,
     /// The time of the provider's retraction that stands.
     retracted: Option<Time>,
@@ -34,21 +36,17 @@ pub(super) struct HostMerge {
 
 impl HostMerge {
     /// `history` holds only this feed's part.
-    pub fn new(history: &History, retained_from: Time) -> Self {
+    pub fn new(history: &History, limits: Limits) -> Self {
         let mut merge = Self {
             is_withdrawn: !history.withdrawals.is_empty(),
             retracted: history.withdrawals.iter().filter_map(|withdrawal| withdrawal.retracted).max(),
-            retained_from: Some(retained_from),
+            pruned: Pruned::new(&history.facts, limits),
             ..Self::default()
         };
         for fact in &history.facts {
             let time = fact.sighting.time;
             merge.known.insert(fact.sighting.clone(), (fact.marks, fact.edited));
             merge.newest_record = merge.newest_record.max(Some(fact.edited.unwrap_or(time)));
-            if time < retained_from {
-                let first = merge.first_of_pruned.entry((fact.sighting.at(Time::MIN), fact.marks)).or_insert(time);
-                *first = time.min(*first);
-            }
             if fact.marks.undated {
                 let latest = merge.undated.entry(fact.sighting.at(Time::MIN)).or_insert(time);
                 *latest = time.max(*latest);
@@ -96,24 +94,33 @@ impl HostMerge {
                 _ => {}
             }
         }
+        if let Some(&(stored, _)) = known {
+            self.has_repeat = true;
+            if stored == marks && !is_retracted {
+                self.pruned.note_repeat(&sighting, marks);
+            }
+        }
+        let added = || Event { action: Action::Add, sighting: Some(sighting.clone()), marks, edited };
         let (action, count) = match known {
             _ if is_retracted => (None, &mut counts.duplicate),
-            None if self.would_be_pruned(&sighting, marks) => (None, &mut counts.duplicate),
+            None if !self.is_withdrawn && self.pruned.covers(&sighting, marks, added) => (None, &mut counts.duplicate),
             None => (Some(Action::Add), &mut counts.added),
             Some(_) if self.is_withdrawn => (Some(Action::Relist), &mut counts.relisted),
             Some(&(stored, _)) if stored != marks => (Some(Action::Amend), &mut counts.amended),
             Some(_) => (None, &mut counts.duplicate),
         };
         *count += 1;
+        self.has_news |= action.is_some();
         counts.duplicate += copies - 1;
         action.map(|action| Event { action, sighting: Some(sighting), marks, edited })
     }
 
-    /// So that a feed which lists its whole past does not add it again after each pruning.
-    fn would_be_pruned(&self, sighting: &Sighting, marks: Marks) -> bool {
-        let is_after_first =
-            || self.first_of_pruned.get(&(sighting.at(Time::MIN), marks)).is_some_and(|&first| first < sighting.time);
-        Some(sighting.time) < self.retained_from && !self.is_withdrawn && is_after_first()
+    /// The old sightings that are stored after all, since the file does not look like one that was imported before.
+    pub fn take_doubtful(&mut self, counts: &mut Counts) -> Vec<Event> {
+        let events = if self.has_repeat && !self.has_news { Vec::new() } else { self.pruned.take_doubtful() };
+        counts.duplicate -= events.len() as u64;
+        counts.added += events.len() as u64;
+        events
     }
 
     /// The withdrawal, if the file retracts the host or is a complete list that lacks it.

@@ -2,19 +2,21 @@
 
 mod ledger;
 mod merge;
+mod pruned;
 mod reports;
 
 use foldhash::HashMap;
-use hostintel_model::{FeedName, Host, Time};
+use hostintel_model::{FeedName, Host};
 pub use ledger::{Counts, Effect, Import, ImportId};
 use merge::HostMerge;
+use pruned::Limits;
 use reports::Chunk;
 pub use reports::ReportSpool;
 
 use crate::batch::{Batch, STEP_RECORDS};
 use crate::db::{Access, Database, Transaction, Value, values};
 use crate::events::{Event, Packer};
-use crate::{Error, FeedId, Progress, Result, Retention, Scope, Store, feeds, history};
+use crate::{Error, FeedId, Progress, Result, Scope, Store, feeds, history};
 
 /// What the absence of a host from a file means.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -86,7 +88,7 @@ struct Importer<'a, 'b> {
     db: &'a dyn Database,
     listing: Listing,
     feed: FeedId,
-    retained_from: Time,
+    limits: Limits,
     /// The feed's imports that count. With none, there is nothing to compare with.
     earlier_imports: Vec<ImportId>,
     /// `None` in a dry run.
@@ -115,7 +117,7 @@ impl<'a, 'b> Importer<'a, 'b> {
             db,
             listing: request.listing,
             feed,
-            retained_from: Retention::read(db)?.from,
+            limits: Limits::read(db, feed)?,
             earlier_imports: db.column(&format!("{counted} {limit}"), &values![feed])?,
             batch,
             current: None,
@@ -171,7 +173,7 @@ impl<'a, 'b> Importer<'a, 'b> {
         if !self.earlier_imports.is_empty() {
             let scope = Scope::Hosts(&chunk.hosts[usize::from(is_continued)..]);
             history::each_history(self.db, scope, Some(self.feed), &mut |host, history| {
-                stored.insert(host, HostMerge::new(history, self.retained_from));
+                stored.insert(host, HostMerge::new(history, self.limits));
             })?;
         }
         let (mut planned, mut events) = (Planned::new(), Vec::new());
@@ -196,7 +198,8 @@ impl<'a, 'b> Importer<'a, 'b> {
     }
 
     fn finish_host(&mut self, mut events: Vec<Event>, planned: &mut Planned) {
-        let Some((host, merge)) = self.current.take() else { return };
+        let Some((host, mut merge)) = self.current.take() else { return };
+        events.extend(merge.take_doubtful(&mut self.counts));
         let withdrawal = merge.finish(self.listing != Listing::Partial);
         self.hosts_listed_before += u64::from(merge.was_listed());
         self.counts.withdrawn += u64::from(merge.was_listed() && withdrawal.is_some());
