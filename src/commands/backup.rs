@@ -5,7 +5,7 @@ use hostintel_store::{Error, IfExists, Store};
 
 use crate::cli::usage_error;
 use crate::inputs::is_store_file;
-use crate::location::{actor, is_url};
+use crate::location::is_url;
 use crate::output::say;
 use crate::settings::Settings;
 
@@ -26,7 +26,7 @@ impl Args {
         let (store, file) = (settings.store_location()?, self.file.display());
         ensure!(!is_store_file(&self.file, &settings.store_path()?), "{file} is the store itself");
         let if_exists = if self.force { IfExists::Replace } else { IfExists::Refuse };
-        match Store::back_up(&store, &self.file, if_exists, &actor(), settings.clock.clone()) {
+        match Store::back_up(&store, &self.file, if_exists, settings.clock.clone()) {
             Err(Error::FileExists) => bail!("{file} is already there; --force replaces it"),
             written => written.with_context(|| format!("cannot back up {store} to {file}"))?,
         }

@@ -1,5 +1,6 @@
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use hostintel_model::printable;
+use hostintel_store::Store;
 
 use crate::output::{counted, note, say};
 use crate::settings::Settings;
@@ -11,7 +12,9 @@ pub struct Args {}
 
 impl Args {
     pub fn run(self, settings: &Settings) -> Result<()> {
-        let (store, problems) = (settings.store_name()?, settings.open_existing_store()?.check()?);
+        let store = settings.store_location()?;
+        let problems = Store::check_at(&store, settings.clock.clone());
+        let problems = problems.with_context(|| format!("cannot check {store}"))?;
         for problem in &problems {
             note!("{}", printable(problem));
         }

@@ -36,6 +36,7 @@ impl Command {
             ensure!(!clashes, "serve.metrics.listen: the API has that port; metrics need one of their own");
         }
         serve.tls.as_ref().map(Certificate::load).transpose()?;
+        settings.store_location()?.check_tls_files()?;
         let enrich = settings.enrich.checked()?;
         // A server waits for these, so they are no error.
         for path in settings.enrich.files().filter(|path| !path.exists()) {

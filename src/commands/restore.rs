@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use hostintel_store::{Error, IfExists};
+use hostintel_store::{Backup, Error, IfExists};
 
 use crate::cli::usage_error;
 use crate::inputs::is_store_file;
@@ -26,7 +26,10 @@ impl Args {
         let (store, file) = (settings.store_name()?, self.file.display());
         ensure!(!is_store_file(&self.file, &settings.store_path()?), "{file} is the store itself");
         let if_exists = if self.force { IfExists::Replace } else { IfExists::Refuse };
-        match settings.open_store()?.restore(&self.file, if_exists) {
+        // Read first, so that a wrong name leaves no new store.
+        let backup = Backup::read(&self.file, &settings.store_location()?, settings.clock.clone());
+        let backup = backup.with_context(|| format!("cannot restore from {file}"))?;
+        match settings.open_store()?.restore(backup, if_exists) {
             Err(Error::HoldsData) => bail!("{store} already holds data; --force discards it"),
             restored => restored.with_context(|| format!("cannot restore from {file}"))?,
         }

@@ -23,7 +23,11 @@ pub enum Command {
     Off,
     /// Prune now, without waiting for a server
     #[command(after_help = "Example:\n  hostintel retention prune")]
-    Prune,
+    Prune {
+        /// Trust the clock, even if it moves the limit by more than 8 days at once
+        #[arg(long)]
+        force: bool,
+    },
 }
 
 impl Command {
@@ -33,7 +37,9 @@ impl Command {
             Self::Show => {}
             Self::Set { days } => store.set_retention(Some(days))?,
             Self::Off => store.set_retention(None)?,
-            Self::Prune => say!("pruned {} sightings", store.prune()?)?,
+            Self::Prune { force } => {
+                say!("pruned {} sightings", if force { store.prune_trusting_clock() } else { store.prune() }?)?;
+            }
         }
         show(&mut store)
     }

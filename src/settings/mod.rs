@@ -38,14 +38,31 @@ impl ConfigFile {
         let mut file: Self = toml::from_str(&text).map_err(|error| {
             let line =
                 text.bytes().take(error.span().map_or(0, |span| span.start)).filter(|&byte| byte == b'\n').count();
-            anyhow!("line {}: {}", line + 1, error.message())
+            anyhow!("line {}: {}", line + 1, without_values(error.message()))
         })?;
-        file.db = file.db.map(|db| if is_url(&db) { db } else { path.with_file_name("").join(db) });
+        file.db = file.db.map(|db| {
+            let beside = path.with_file_name("").join(&db);
+            if is_url(&db) && !beside.is_file() { db } else { beside }
+        });
         file.serve.anchor(&path.with_file_name(""));
         file.enrich.keep_as_written(toml::from_str::<toml::Table>(&text).ok().and_then(|mut all| all.remove("enrich")));
         file.enrich.anchor(&path.with_file_name(""));
         Ok(file)
     }
+}
+
+/// Serde quotes what it did not expect. A misspelt name is worth showing; anything else may be a secret.
+fn without_values(message: &str) -> String {
+    for (opening, quote) in [("string ", '"'), ("unknown variant ", '`'), ("unknown field ", '`')] {
+        let Some((before, rest)) = message.split_once(&format!("{opening}{quote}")) else { continue };
+        let (value, after) = rest.rsplit_once(&format!("{quote}, expected")).unwrap_or((rest, ""));
+        let value = value.trim_end_matches("`, there are no fields");
+        if quote == '"' || !value.chars().all(|letter| letter.is_alphanumeric() || "-_.".contains(letter)) {
+            let expected = if after.is_empty() { "" } else { ", expected" };
+            return format!("{before}{}{expected}{after}", opening.trim_end());
+        }
+    }
+    message.to_owned()
 }
 
 impl Settings {

@@ -42,6 +42,10 @@ fn a_url_in_the_wrong_place_or_shape_is_refused_without_its_password() {
     let cases = [
         (1, "--db mysql://user:s3cret@db.example/intel keys list", "must begin with postgres://"),
         (1, "--db postgres:/user:s3cret@db.example/intel keys list", "must begin with postgres://"),
+        (1, "--db user:s3cret@db.example:5432/intel keys list", "must begin with postgres://"),
+        (1, "--db user:a/s3cret@db.example keys list", "must begin with postgres://"),
+        (1, "--db host=s3cret.example keys list", "must begin with postgres://"),
+        (1, "--db postgres://user:s3cret@db.example/intel?sslrootcert=no.crt config check", "cannot read no.crt"),
         (1, "--db password=s3cret keys list", "must begin with postgres://"),
         (1, "--db postgres://user:a@s3cret@db.example/intel config check", "as %40"),
         (2, "--config postgres://user:s3cret@db.example/intel keys list", "goes in --db"),
@@ -55,6 +59,23 @@ fn a_url_in_the_wrong_place_or_shape_is_refused_without_its_password() {
         assert!(refusal.contains(cause) && !refusal.contains("s3cret"), "{refusal}");
     }
     assert_eq!(std::fs::read_dir(&product.folder).unwrap().count(), 0);
+}
+
+#[test]
+fn a_file_that_is_named_like_a_database_is_opened_if_it_exists() {
+    let product = Product::new();
+    product.run("--db ./a:b@c.db add a.example");
+    assert_has(&product.run("--db a:b@c.db imports list"), "1 added");
+}
+
+#[test]
+fn an_error_in_the_configuration_file_repeats_no_url() {
+    let product = Product::new();
+    for line in ["serve = 'URL'", "'URL' = 1", "[serve]\n'URL' = 1", "[enrich]\ndns = 'URL'"] {
+        product.write("bad.toml", line.replace("URL", "postgres://user:s3cret@db.example/intel"));
+        let refusal = product.fail(1, "--config bad.toml keys list");
+        assert!(refusal.contains("expected") && !refusal.contains("s3cret"), "{refusal}");
+    }
 }
 
 #[test]

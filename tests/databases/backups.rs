@@ -1,13 +1,14 @@
 //! Backups, restores, copies and checks.
 
 use std::fs;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
+use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use serde_json::json;
 
 use crate::cluster::{Cluster, PASSWORD, program, psql, succeed};
-use crate::common::{Product, assert_has, assert_soon, wait_for};
+use crate::common::{Product, assert_has, assert_soon, finish, wait_for};
 use crate::{numbered_hosts, on_both_databases};
 
 on_both_databases! {
@@ -190,4 +191,63 @@ fn a_damaged_file_fails_its_check_and_is_not_restored() {
     assert!(causes.contains("malformed") && causes.contains("b.db is damaged"), "{causes}");
     assert_has(&product.fail(1, "restore b.db --force"), "cannot restore from b.db");
     assert_has(&product.run("check"), "is sound");
+}
+
+fn write_format_1(product: &Product, name: &str) {
+    let packed = fs::File::open(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stored/format-1.db.gz")).unwrap();
+    let mut bytes = Vec::new();
+    std::io::copy(&mut flate2::read::GzDecoder::new(packed), &mut bytes).unwrap();
+    product.write(name, bytes);
+}
+
+#[test]
+fn a_backup_keeps_its_format_and_a_check_changes_no_byte_of_it() {
+    let product = Product::new();
+    write_format_1(&product, "old.db");
+    product.run("add a.example");
+    for (store, format) in [("old.db", 1), ("store.db", hostintel_store::FORMAT_VERSION)] {
+        product.write("backups/b.db", "replaced");
+        product.run(&format!("--db {store} backup backups/b.db --force"));
+        let before = fs::read(product.path("backups/b.db")).unwrap();
+        assert_has(&product.run("--db backups/b.db check"), "is sound");
+        assert!(fs::read(product.path("backups/b.db")).unwrap() == before);
+        // The last byte of SQLite's `user_version`.
+        assert_eq!((i64::from(before[63]), fs::read_dir(product.path("backups")).unwrap().count()), (format, 1));
+    }
+}
+
+#[test]
+fn a_backup_in_a_read_only_folder_is_checked_and_restored() {
+    let product = Product::new();
+    let allow = |name: &str, mode| fs::set_permissions(product.path(name), fs::Permissions::from_mode(mode)).unwrap();
+    write_format_1(&product, "kept/old.db");
+    product.run("--db kept/used.db add a.example");
+    product.run("--db kept/used.db backup kept/b.db");
+    for (name, mode) in [("kept/old.db", 0o444), ("kept/b.db", 0o444), ("kept/used.db", 0o666), ("kept", 0o555)] {
+        allow(name, mode);
+    }
+    allow(".", 0o777);
+    // Root may write anywhere, and another user may be unable to reach the program where it was built.
+    let is_root = product.path(".").metadata().unwrap().uid() == 0;
+    let mut program = std::path::PathBuf::from(env!("CARGO_BIN_EXE_hostintel"));
+    if is_root {
+        succeed(Command::new("cp").arg(&program).arg(product.path("hostintel")));
+        program = product.path("hostintel");
+    }
+    for name in ["old.db", "b.db", "used.db"] {
+        for words in [format!("--db kept/{name} check"), format!("--db {name} restore kept/{name}")] {
+            let mut command = Command::new(&program);
+            command.current_dir(&product.folder).env_clear().args(words.split(' '));
+            let ran = finish(if is_root { command.uid(65_534) } else { &mut command });
+            assert_eq!(ran.status, 0, "{words}: {ran:?}");
+        }
+    }
+    allow("kept", 0o755);
+}
+
+#[test]
+fn a_restore_from_a_missing_file_makes_no_store() {
+    let product = Product::new();
+    assert_has(&product.fail(1, "--db new/store.db restore missing.db"), "cannot restore from missing.db");
+    assert_eq!(fs::read_dir(&product.folder).unwrap().count(), 0);
 }

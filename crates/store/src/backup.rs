@@ -4,14 +4,14 @@ use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use hostintel_model::Clock;
+use hostintel_model::{Clock, Time};
 use tempfile::{TempDir, TempPath};
 
 use crate::copy::replace_rows;
-use crate::db::{Access, Sqlite, Transaction};
-use crate::location::folder_of;
+use crate::db::{Access, Sqlite, Transaction, values};
+use crate::location::{folder_of, system_scratch_folder};
 use crate::tables::Table;
-use crate::{Change, Error, IfMissing, Location, Result, Store, schema};
+use crate::{Change, Error, Location, Result, Store, schema};
 
 const DRAFT_PREFIX: &str = ".hostintel-draft-";
 
@@ -22,9 +22,30 @@ pub enum IfExists {
     Replace,
 }
 
+/// A scratch copy of a backup, in the current format. The backup itself is left as it is.
+pub struct Backup {
+    pub(crate) store: Store,
+    file: PathBuf,
+    _draft: Draft,
+}
+
+impl Backup {
+    /// Copies and checks a backup that is to be restored into `target`, which need not exist.
+    pub fn read(file: &Path, target: &Location, clock: Clock) -> Result<Self> {
+        let mut backup = Self::unchecked(file, target, clock)?;
+        backup.store.check()?.into_iter().next().map_or(Ok(backup), |problem| Err(Error::DamagedBackup(problem)))
+    }
+
+    pub(crate) fn unchecked(file: &Path, near: &Location, clock: Clock) -> Result<Self> {
+        let draft = Draft::new(&near.scratch_folder()).or_else(|_| Draft::new(&system_scratch_folder()))?;
+        Sqlite::snapshot(file, &draft.file())?;
+        Ok(Self { store: Store::open(&draft.file(), "", clock)?, file: file.to_owned(), _draft: draft })
+    }
+}
+
 impl Store {
     /// Writes one state of a live store to a file, which gets its name only once it is whole and on the disk.
-    pub fn back_up(location: &Location, file: &Path, if_exists: IfExists, actor: &str, clock: Clock) -> Result<()> {
+    pub fn back_up(location: &Location, file: &Path, if_exists: IfExists, clock: Clock) -> Result<()> {
         if if_exists == IfExists::Refuse && file.symlink_metadata().is_ok() {
             return Err(Error::FileExists);
         }
@@ -37,7 +58,7 @@ impl Store {
         match location {
             Location::File(store) => Sqlite::snapshot(store, &draft.file())?,
             Location::Postgres(_) => {
-                let mut source = Self::open_at(location, IfMissing::Fail, actor, clock)?;
+                let mut source = Self::open_unchanged(location, clock.clone())?;
                 let target = Sqlite::open_draft(&draft.file())?;
                 schema::prepare(&target, source.now())?;
                 let tx = Transaction::begin(&target, Access::Write)?;
@@ -45,22 +66,25 @@ impl Store {
                 tx.commit()?;
             }
         }
+        if file.exists()
+            && let Some(problem) = Self::check_at(&Location::File(draft.file()), clock)?.into_iter().next()
+        {
+            return Err(Error::DamagedDraft(problem));
+        }
         draft.publish(file, if_exists)
     }
 
-    /// Makes this store what a backup holds, in one transaction. The backup is left as it is, even if its format is old.
-    pub fn restore(&mut self, backup: &Path, if_exists: IfExists) -> Result<()> {
-        let draft = Draft::new(&self.scratch)?;
-        Sqlite::snapshot(backup, &draft.file())?;
-        let mut source = Self::open(&draft.file(), &self.actor, self.clock.clone())?;
-        if let Some(problem) = source.check()?.into_iter().next() {
-            return Err(Error::DamagedBackup(problem));
-        }
-        self.copy_from(&source.view()?, if_exists)?;
+    /// Makes this store what a backup holds, in one transaction.
+    pub fn restore(&mut self, mut backup: Backup, if_exists: IfExists) -> Result<()> {
+        // A zone's serial counts each write as at least a second after the one before. A damaged log is no obstacle.
+        let next_stamp = "SELECT max(at - serial) + max(serial) + 1 FROM changes";
+        let next_stamp = self.view().and_then(|view| view.0.scalar(next_stamp, &[])).unwrap_or(Time::MIN);
+        self.copy_from(&backup.store.view()?, if_exists)?;
         let tx = self.write()?;
-        // A write of today's date, so that a zone's serial moves forward and secondaries take the restored zone.
-        self.log(&tx, &Change::Keys)?;
-        self.audit(&tx, "restore", &backup.to_string_lossy(), "")?;
+        // A write later than any that is lost, so that a zone's serial rises and secondaries take the restored zone.
+        let serial = self.log(&tx, &Change::Keys)?;
+        tx.execute("UPDATE changes SET at = ?2 WHERE serial = ?1 AND at < ?2", &values![serial, next_stamp])?;
+        self.audit(&tx, "restore", &backup.file.to_string_lossy(), "")?;
         tx.commit()
     }
 }

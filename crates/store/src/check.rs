@@ -1,7 +1,10 @@
 //! Whether a store is whole: by its database's own checks, by reading all of it, and by the rules between its tables.
 
+use hostintel_model::Clock;
+
+use crate::db::{Database, Sqlite};
 use crate::tables::Table;
-use crate::{Enricher, Position, Result, Scope, Store, View};
+use crate::{Backup, Enricher, Error, Location, Position, Result, Scope, Store, View};
 
 /// What is wrong with each row that a query finds. An id that is in `staged_batches` belongs to a write in progress.
 const RULES: [(&str, &str); 10] = [
@@ -71,6 +74,18 @@ const READERS: [(&str, Reader); 11] = [
 ];
 
 impl Store {
+    /// Checks a store and changes nothing in it. A file of an older format is migrated in a scratch copy.
+    pub fn check_at(location: &Location, clock: Clock) -> Result<Vec<String>> {
+        match (Self::open_unchanged(location, clock.clone()), location.file()) {
+            // The file's own pages come first, since a copy has its indexes made anew.
+            (Err(Error::NotMigrated(_)), Some(file)) => match Sqlite::open_unchanged(file)?.damage()? {
+                damage if damage.is_empty() => Backup::unchecked(file, location, clock)?.store.check(),
+                damage => Ok(damage),
+            },
+            (store, _) => store?.check(),
+        }
+    }
+
     /// Says what is wrong with the store, if anything. It holds up no writer.
     pub fn check(&mut self) -> Result<Vec<String>> {
         let mut problems = Vec::new();

@@ -1,4 +1,4 @@
-use hostintel_model::FeedName;
+use hostintel_model::{Day, FeedName};
 
 use crate::{FORMAT_VERSION, ImportId};
 
@@ -12,6 +12,10 @@ pub enum Error {
         "it has format {0}, from a newer release, and was left as it is; this release reads up to {FORMAT_VERSION}"
     )]
     TooNew(i64),
+    #[error(
+        "it has format {0}, from an earlier release, and was left as it is; pg_dump backs it up, `audit` migrates it"
+    )]
+    NotMigrated(i64),
     #[error("there is no store there")]
     NoStore,
     #[error("the store's URL is wrong: {0}")]
@@ -32,6 +36,15 @@ pub enum Error {
     Damaged(&'static str),
     #[error("the backup is damaged: {0}")]
     DamagedBackup(String),
+    #[error("the new backup is damaged, so the file was left as it is: {0}")]
+    DamagedDraft(String),
+    #[error("pruning stopped, since the store was restored or its limit moved meanwhile")]
+    PruneOvertaken,
+    #[error(
+        "this machine's clock says {today}, which would move the retention's limit {days} days at once; if the clock \
+         is right, run `retention prune --force`"
+    )]
+    ClockJump { today: Day, days: u16 },
     #[error("another program has held the store's write lock for over a minute")]
     Busy,
     #[error("the database failed: {0}")]

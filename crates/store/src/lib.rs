@@ -30,7 +30,7 @@ mod tables;
 
 use std::path::{Path, PathBuf};
 
-pub use backup::IfExists;
+pub use backup::{Backup, IfExists};
 pub use batch::Progress;
 pub use context::{ContextCounts, ContextSpool, ContextWrites, StoredContext};
 pub use db::PostgresUrl;
@@ -85,6 +85,19 @@ impl Store {
         };
         let store = Self { db, scratch: location.scratch_folder(), actor: actor.to_owned(), clock };
         store.adopt_built_in_policy().map(|()| store)
+    }
+
+    /// Opens a store only to read it. One that would have to be migrated is refused.
+    fn open_unchanged(location: &Location, clock: Clock) -> Result<Self> {
+        let db: Box<dyn Database> = match location {
+            Location::File(path) => Box::new(Sqlite::open_unchanged(path)?),
+            Location::Postgres(url) => Box::new(Postgres::open(url)?),
+        };
+        if let Contents::Store { format: format @ 1..FORMAT_VERSION } = db.contents()? {
+            return Err(Error::NotMigrated(format));
+        }
+        prepare(&*db, IfMissing::Fail, clock())?;
+        Ok(Self { db, scratch: location.scratch_folder(), actor: String::new(), clock })
     }
 
     /// Makes a lost connection again, and migrates a store that was restored from an older release's backup.

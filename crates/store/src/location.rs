@@ -28,6 +28,15 @@ impl Location {
         let text = given.to_string_lossy().to_ascii_lowercase();
         ["://", "password="].iter().any(|sign| text.contains(sign))
             || ["postgres:", "postgresql:"].iter().any(|scheme| text.starts_with(scheme))
+            || ((lacks_only_scheme(&text) || is_keyword_list(&text)) && !given.is_file())
+    }
+
+    /// Reads the certificates and the key that a connection would.
+    pub fn check_tls_files(&self) -> Result<()> {
+        match self {
+            Self::File(_) => Ok(()),
+            Self::Postgres(url) => url.check_tls_files(),
+        }
     }
 
     pub fn file(&self) -> Option<&Path> {
@@ -37,15 +46,30 @@ impl Location {
         }
     }
 
-    /// Beside the store if it is a file. Never `/tmp` by choice, since that is often memory.
+    /// Beside the store if it is a file.
     pub(crate) fn scratch_folder(&self) -> PathBuf {
-        let on_disk = Path::new("/var/tmp");
-        match self {
-            Self::File(path) => folder_of(path).to_owned(),
-            Self::Postgres(_) if env::var_os("TMPDIR").is_none() && on_disk.is_dir() => on_disk.to_owned(),
-            Self::Postgres(_) => env::temp_dir(),
-        }
+        self.file().map_or_else(system_scratch_folder, |path| folder_of(path).to_owned())
     }
+}
+
+/// As in `user:password@host/name`.
+fn lacks_only_scheme(text: &str) -> bool {
+    let start = text.strip_prefix("//").unwrap_or(text).split(['/', '\\']).next().unwrap_or_default();
+    let is_drive = cfg!(windows) && start.len() == 2;
+    start.contains(':') && text.contains('@') && !is_drive
+}
+
+/// As in `host=db.example dbname=intel`, libpq's other form.
+fn is_keyword_list(text: &str) -> bool {
+    const KEYWORDS: [&str; 8] = ["host", "hostaddr", "port", "dbname", "user", "password", "service", "sslmode"];
+    let mut before_signs = text.rsplit('=').skip(1);
+    before_signs.any(|part| part.split_whitespace().next_back().is_some_and(|word| KEYWORDS.contains(&word)))
+}
+
+/// Never `/tmp` by choice, since that is often memory.
+pub(crate) fn system_scratch_folder() -> PathBuf {
+    let on_disk = Path::new("/var/tmp");
+    if env::var_os("TMPDIR").is_none() && on_disk.is_dir() { on_disk.to_owned() } else { env::temp_dir() }
 }
 
 pub(crate) fn folder_of(file: &Path) -> &Path {

@@ -42,6 +42,18 @@ pub struct AuditEntry {
     pub detail: String,
 }
 
+impl Position {
+    pub(crate) fn last(db: &dyn Database) -> Result<Self> {
+        let sql = "SELECT serial, tag FROM changes WHERE serial = (SELECT serial FROM store)";
+        let found = db.all(sql, &[], |row| Ok(Self { serial: row.get(0)?, tag: row.get(1)? }))?.pop();
+        found.ok_or(Error::Damaged("change log"))
+    }
+
+    pub(crate) fn is_in(self, db: &dyn Database) -> Result<bool> {
+        Ok(db.column::<i64>("SELECT tag FROM changes WHERE serial = ?1", &values![self.serial])? == [self.tag])
+    }
+}
+
 impl Change {
     fn columns(&self) -> (&str, &str, i64) {
         match self {
@@ -132,14 +144,12 @@ impl Store {
 impl View<'_> {
     /// The last write that this view holds.
     pub fn position(&self) -> Result<Position> {
-        let sql = "SELECT serial, tag FROM changes WHERE serial = (SELECT serial FROM store)";
-        let found = self.0.all(sql, &[], |row| Ok(Position { serial: row.get(0)?, tag: row.get(1)? }))?.pop();
-        found.ok_or(Error::Damaged("change log"))
+        Position::last(&*self.0)
     }
 
     /// The changes after a position, oldest first. `None` if the log does not hold that position.
     pub fn changes_since(&self, since: Position) -> Result<Option<Vec<Change>>> {
-        if self.0.column::<i64>("SELECT tag FROM changes WHERE serial = ?1", &values![since.serial])? != [since.tag] {
+        if !since.is_in(&*self.0)? {
             return Ok(None);
         }
         let sql = "SELECT kind, subject, object_id FROM changes WHERE serial > ?1 ORDER BY serial";

@@ -1,9 +1,11 @@
 #![allow(clippy::unwrap_used)]
 
+mod backups;
 mod databases;
 mod files;
 mod imports;
 mod place;
+mod retention;
 mod settings;
 mod staging;
 

@@ -5,6 +5,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::error::Error as _;
+use std::net::{IpAddr, ToSocketAddrs};
 use std::pin::pin;
 use std::sync::{Arc, LazyLock};
 use std::task::{Context, Poll, Wake, Waker};
@@ -17,11 +18,13 @@ use futures_util::future::try_join_all;
 use futures_util::{FutureExt, SinkExt, StreamExt};
 use tokio::runtime::{Builder, Runtime};
 use tokio::task::JoinHandle;
+use tokio_postgres::config::{LoadBalanceHosts, SslMode};
 use tokio_postgres::error::{Severity, SqlState};
 use tokio_postgres::types::Type;
-use tokio_postgres::{Client, Statement};
+use tokio_postgres::{Client, Config, Statement};
+use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::url::CONNECT_TIMEOUT;
+use super::url::{CONNECT_TIMEOUT, Endpoint};
 use super::wire::{COPY_HEADER, COPY_TRAILER, ResultRow, put_copy_row};
 use super::{PostgresUrl, dialect};
 use crate::db::{Row, Value};
@@ -50,17 +53,39 @@ pub(super) struct Session {
 struct Socket(RefCell<Option<JoinHandle<Result<(), tokio_postgres::Error>>>>);
 
 impl Session {
+    /// Each address of each host has its own deadline. The driver's ends before the handshake, so with that alone a
+    /// host that accepts and never answers would keep the next from being tried.
     pub fn connect(url: &PostgresUrl) -> Result<Self> {
-        let (config, tls) = (url.config.clone(), url.tls.connector()?);
-        // The driver's own timeout is for each address, and ends before the handshake.
-        let attempts = u32::try_from(config.get_hosts().len()).unwrap_or(1).saturating_add(1);
-        let limit = config.get_connect_timeout().unwrap_or(&CONNECT_TIMEOUT).saturating_mul(attempts);
-        let attempt = runtime()?.spawn(async move { config.connect(tls).await });
-        let cancel = attempt.abort_handle();
-        let connected = block_on(attempt, limit).and_then(Result::ok).ok_or_else(|| {
-            cancel.abort();
-            silent_for(limit)
-        });
+        let (tls, limit) = (url.tls.connector()?, *url.config.get_connect_timeout().unwrap_or(&CONNECT_TIMEOUT));
+        let mut endpoints: Vec<&Endpoint> = url.endpoints.iter().collect();
+        if url.config.get_load_balance_hosts() == LoadBalanceHosts::Random {
+            endpoints.sort_by_cached_key(|_| getrandom::u32().unwrap_or(0));
+        }
+        let mut causes = Vec::new();
+        let mut note = |error| match error {
+            Error::Unreachable(cause) => causes.push(cause),
+            other => causes.push(other.to_string()),
+        };
+        for endpoint in endpoints {
+            for address in addresses(endpoint, limit).map_err(&mut note).unwrap_or_default() {
+                let mut config = url.config.clone();
+                config.host(&endpoint.host).port(endpoint.port);
+                match address {
+                    Some(address) => config.hostaddr(address),
+                    None => config.ssl_mode(SslMode::Disable),
+                };
+                match Self::connect_once(config, tls.clone(), limit) {
+                    Ok(session) => return Ok(session),
+                    Err(error) => note(error),
+                }
+            }
+        }
+        causes.dedup();
+        Err(Error::Unreachable(causes.join("; ")))
+    }
+
+    fn connect_once(config: Config, tls: MakeRustlsConnect, limit: Duration) -> Result<Self> {
+        let connected = finish_within(runtime()?.spawn(async move { config.connect(tls).await }), limit);
         let (client, connection) = connected?.map_err(|error| Error::Unreachable(describe(&error)))?;
         Ok(Self {
             client: Arc::new(client),
@@ -192,6 +217,22 @@ impl Drop for Socket {
     fn drop(&mut self) {
         self.failure();
     }
+}
+
+/// `None` stands for a socket in a folder.
+fn addresses(endpoint: &Endpoint, limit: Duration) -> Result<Vec<Option<IpAddr>>> {
+    if endpoint.address.is_some() || endpoint.is_socket() {
+        return Ok(vec![endpoint.address]);
+    }
+    let name = (endpoint.host.clone(), endpoint.port);
+    let found = finish_within(runtime()?.spawn_blocking(move || name.to_socket_addrs()), limit)?;
+    Ok(found?.map(|address| Some(address.ip())).collect())
+}
+
+fn finish_within<T>(mut task: JoinHandle<T>, limit: Duration) -> Result<T> {
+    let output = block_on(&mut task, limit).and_then(Result::ok);
+    task.abort();
+    output.ok_or_else(|| silent_for(limit))
 }
 
 fn runtime() -> Result<&'static Runtime> {

@@ -2,11 +2,12 @@
 
 use std::error::Error as _;
 use std::fmt;
+use std::net::IpAddr;
 use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
 use tokio_postgres::Config;
-use tokio_postgres::config::{Host, SslMode, TargetSessionAttrs};
+use tokio_postgres::config::{SslMode, TargetSessionAttrs};
 
 use super::tls::TlsOptions;
 use crate::{Error, Result};
@@ -23,11 +24,77 @@ const DEFAULTS: &str = "application_name=hostintel&keepalives_idle=10&keepalives
 /// How to reach a PostgreSQL database. It displays without its password or parameters.
 #[derive(Clone)]
 pub struct PostgresUrl {
+    /// All but the hosts, which are tried one at a time.
     pub(super) config: Config,
+    pub(super) endpoints: Vec<Endpoint>,
     pub(super) tls: TlsOptions,
 }
 
+#[derive(Clone)]
+pub(super) struct Endpoint {
+    /// A name, an address, or the folder of a socket.
+    pub host: String,
+    /// From `hostaddr`. The name is then only for TLS.
+    pub address: Option<IpAddr>,
+    pub port: u16,
+}
+
+/// libpq's `host`, `hostaddr` and `port`, each a list with commas. The driver would add to them where libpq replaces.
+#[derive(Default)]
+struct Lists {
+    hosts: String,
+    addresses: String,
+    ports: String,
+}
+
+impl Endpoint {
+    pub fn is_socket(&self) -> bool {
+        self.address.is_none() && self.host.starts_with('/')
+    }
+}
+
+impl Lists {
+    fn from_authority(authority: &str) -> Result<Self> {
+        let (mut hosts, mut ports) = (Vec::new(), Vec::new());
+        for entry in authority.split(',') {
+            let (host, port) = match entry.strip_prefix('[').map(|rest| rest.split_once(']')) {
+                None => entry.split_once(':').unwrap_or((entry, "")),
+                Some(Some((host, ""))) => (host, ""),
+                Some(Some((host, rest))) if rest.starts_with(':') => (host, &rest[1..]),
+                Some(_) => return Err(wrong_value("host")),
+            };
+            hosts.push(decode(host));
+            ports.push(decode(port));
+        }
+        Ok(Self { hosts: hosts.join(","), ports: ports.join(","), ..Self::default() })
+    }
+
+    fn endpoints(self, variable: &dyn Fn(&str) -> Option<String>) -> Result<Vec<Endpoint>> {
+        let given = |list: String| Some(list).filter(|list| !list.trim_matches(',').is_empty());
+        let addresses = given(self.addresses);
+        let hosts = given(self.hosts).or_else(|| addresses.clone()).or_else(|| variable("PGHOST")).unwrap_or_default();
+        let ports = given(self.ports).or_else(|| variable("PGPORT")).unwrap_or_default();
+        let port = |port: &str| if port.is_empty() { Some(DEFAULT_PORT) } else { port.parse().ok() };
+        let ports: Vec<u16> = ports.split(',').map(port).collect::<Option<_>>().ok_or_else(|| wrong_value("port"))?;
+        let addresses = addresses.iter().flat_map(|list| list.split(',')).map(str::parse);
+        let addresses: Vec<IpAddr> = addresses.collect::<Result<_, _>>().map_err(|_| wrong_value("hostaddr"))?;
+        let count = hosts.split(',').count();
+        if ![1, count].contains(&ports.len()) || ![0, count].contains(&addresses.len()) {
+            return Err(invalid("the numbers of hosts, ports and addresses do not match"));
+        }
+        let endpoints = hosts.split(',').zip(ports.into_iter().cycle()).enumerate().map(|(place, (host, port))| {
+            let host = if host.is_empty() { DEFAULT_HOST } else { host }.to_owned();
+            Endpoint { host, address: addresses.get(place).copied(), port }
+        });
+        Ok(endpoints.collect())
+    }
+}
+
 impl PostgresUrl {
+    pub(crate) fn check_tls_files(&self) -> Result<()> {
+        self.tls.connector().map(drop)
+    }
+
     /// `variable` looks up libpq's variables, which fill in what the URL lacks.
     pub(crate) fn parse(url: &str, variable: &dyn Fn(&str) -> Option<String>) -> Result<Self> {
         let rest = SCHEMES.iter().find_map(|scheme| url.strip_prefix(scheme));
@@ -37,43 +104,52 @@ impl PostgresUrl {
             return Err(invalid("write @, / and ? in a password or a parameter as %40, %2F and %3F"));
         }
         let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
-        let mut tls = TlsOptions::from_variables(variable);
-        let (mut parameters, mut names) = (vec![DEFAULTS], Vec::new());
+        let (credentials, place) = place.split_at(place.find('@').map_or(0, |at| at + 1));
+        let (authority, name) = place.split_once('/').unwrap_or((place, ""));
+        let (mut tls, mut lists) = (TlsOptions::from_variables(variable), Lists::from_authority(authority)?);
+        let (mut parameters, mut names) = (vec![DEFAULTS.to_owned()], Vec::new());
         for parameter in query.split('&').filter(|parameter| !parameter.is_empty()) {
             let (name, value) = parameter.split_once('=').ok_or_else(|| invalid("a parameter has no value"))?;
             names.push(name);
-            match tls.parameter(name) {
-                Some(setting) => *setting = Some(percent_decode_str(value).decode_utf8_lossy().into_owned()),
-                None => parameters.push(parameter),
+            match (name, value) {
+                ("host", _) => lists.hosts = decode(value),
+                ("hostaddr", _) => lists.addresses = decode(value),
+                ("port", _) => lists.ports = decode(value),
+                ("keepalives_count", _) => parameters.push(format!("keepalives_retries={value}")),
+                ("target_session_attrs", "primary") => parameters.push(format!("{name}=read-write")),
+                ("target_session_attrs", "standby") => parameters.push(format!("{name}=read-only")),
+                // These ask for nothing that is not so already.
+                ("gssencmode", "disable" | "prefer")
+                | ("sslcompression", "0")
+                | ("sslsni", "1")
+                | ("client_encoding", "UTF8" | "utf8" | "UTF-8" | "utf-8")
+                | ("fallback_application_name", _) => {}
+                ("gssencmode", _) => return Err(invalid("gssencmode must be disable or prefer")),
+                _ => match tls.parameter(name) {
+                    Some(setting) => *setting = Some(decode(value)),
+                    None => parameters.push(parameter.to_owned()),
+                },
             }
         }
-        let parsed = format!("postgres://{place}?{}", parameters.join("&")).parse::<Config>();
+        let endpoints = lists.endpoints(variable)?;
+        let parsed = format!("postgres://{credentials}/{name}?{}", parameters.join("&")).parse::<Config>();
         let mut config = parsed.map_err(|error| match error.source() {
             // What looks like a parameter's name may be the rest of a password with an & in it.
             Some(cause) if !names.contains(&"password") => invalid(cause),
             _ => invalid("a parameter is unknown or has a wrong value; write & in a password as %26"),
         })?;
-        fill_in(&mut config, variable)?;
+        fill_in(&mut config, variable);
         // A standby would take the connection and then refuse every write.
-        if config.get_hosts().len() > 1 && !names.contains(&"target_session_attrs") {
+        if endpoints.len() > 1 && !names.contains(&"target_session_attrs") {
             config.target_session_attrs(TargetSessionAttrs::ReadWrite);
         }
         let mode = tls.mode().map_err(invalid)?;
-        let is_remote = |host: &Host| matches!(host, Host::Tcp(_));
-        config.ssl_mode(if config.get_hosts().iter().any(is_remote) { mode.for_driver() } else { SslMode::Disable });
-        Ok(Self { config, tls })
+        config.ssl_mode(if endpoints.iter().all(Endpoint::is_socket) { SslMode::Disable } else { mode.for_driver() });
+        Ok(Self { config, endpoints, tls })
     }
 }
 
-fn fill_in(config: &mut Config, variable: &dyn Fn(&str) -> Option<String>) -> Result<()> {
-    if config.get_hosts().is_empty() {
-        let addresses: Vec<String> = config.get_hostaddrs().iter().map(ToString::to_string).collect();
-        let hosts = if addresses.is_empty() { variable("PGHOST") } else { Some(addresses.join(",")) };
-        hosts.as_deref().unwrap_or(DEFAULT_HOST).split(',').for_each(|host| _ = config.host(host));
-    }
-    if let ([], Some(port)) = (config.get_ports(), variable("PGPORT")) {
-        config.port(port.parse().map_err(|_| invalid("PGPORT is not a port"))?);
-    }
+fn fill_in(config: &mut Config, variable: &dyn Fn(&str) -> Option<String>) {
     if let (None, Some(user)) = (config.get_user(), variable("PGUSER")) {
         config.user(user);
     }
@@ -86,7 +162,14 @@ fn fill_in(config: &mut Config, variable: &dyn Fn(&str) -> Option<String>) -> Re
     if config.get_connect_timeout().is_none() {
         config.connect_timeout(CONNECT_TIMEOUT);
     }
-    Ok(())
+}
+
+fn decode(text: &str) -> String {
+    percent_decode_str(text).decode_utf8_lossy().into_owned()
+}
+
+fn wrong_value(option: &str) -> Error {
+    invalid(format!("invalid value for option `{option}`"))
 }
 
 fn invalid(cause: impl fmt::Display) -> Error {
@@ -95,15 +178,9 @@ fn invalid(cause: impl fmt::Display) -> Error {
 
 impl fmt::Display for PostgresUrl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let ports = self.config.get_ports();
-        let hosts = self.config.get_hosts().iter().enumerate().map(|(place, host)| {
-            let port = ports.get(place).or(ports.first()).unwrap_or(&DEFAULT_PORT);
-            match host {
-                Host::Tcp(address) if address.contains(':') => format!("[{address}]:{port}"),
-                Host::Tcp(name) => format!("{name}:{port}"),
-                #[cfg(unix)]
-                Host::Unix(folder) => format!("{}:{port}", folder.to_string_lossy().replace('/', "%2F")),
-            }
+        let hosts = self.endpoints.iter().map(|Endpoint { host, port, .. }| match host.replace('/', "%2F") {
+            address if address.contains(':') => format!("[{address}]:{port}"),
+            name => format!("{name}:{port}"),
         });
         let user = self.config.get_user().map(|user| format!("{user}@")).unwrap_or_default();
         let hosts = hosts.collect::<Vec<_>>().join(",");
@@ -139,6 +216,32 @@ mod tests {
         for (url, expected) in cases {
             let shown = shown(url);
             assert!(shown.contains(expected) && !shown.contains("s3"), "{url}: {shown}");
+        }
+    }
+
+    #[test]
+    fn hosts_ports_and_parameters_are_read_as_libpq_reads_them() {
+        let read = |rest: &str| {
+            PostgresUrl::parse(&format!("postgres://{rest}"), &|name| (name == "PGPORT").then(|| "6000".to_owned()))
+        };
+        let cases = [
+            ("a.example/i", "a.example:6000/i"),
+            ("u@a.example:1/i", "u@a.example:1/i"),
+            ("a.example:1/i?port=2", "a.example:2/i"),
+            ("a.example,[2001:db8::1]?port=2,3", "a.example:2,[2001:db8::1]:3/"),
+            ("a.example:1,b.example/i", "a.example:1,b.example:5432/i"),
+            ("a.example/i?host=b.example,%2Frun", "b.example:6000,%2Frun:6000/i"),
+            ("/i?hostaddr=192.0.2.1", "192.0.2.1:6000/i"),
+        ];
+        for (given, expected) in cases {
+            assert_eq!(read(given).unwrap().to_string(), format!("postgres://{expected}"));
+        }
+        let config =
+            read("a.example?keepalives_count=7&gssencmode=disable&target_session_attrs=primary").unwrap().config;
+        assert_eq!(config.get_keepalives_retries(), Some(7));
+        assert_eq!(config.get_target_session_attrs(), TargetSessionAttrs::ReadWrite);
+        for wrong in ["a.example?port=1,2", "a.example?gssencmode=require", "[::1", "[::1]é", "a.example?hostaddr=b"] {
+            assert!(read(wrong).is_err(), "{wrong}");
         }
     }
 

@@ -9,9 +9,10 @@ use std::time::Duration;
 
 use files::{Identity, StoreFiles};
 use foldhash::HashMap;
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::config::DbConfig;
 use rusqlite::types::{Assign, ValueRef};
-use rusqlite::{Connection, ErrorCode, OpenFlags, ToSql, params_from_iter};
+use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags, ToSql, params_from_iter};
 
 use super::{Access, Contents, Database, LOCK_PATIENCE, Row, Value};
 use crate::{Error, FORMAT_VERSION, Result};
@@ -69,10 +70,23 @@ impl Sqlite {
         Ok(db)
     }
 
+    /// Opens a store of any known format for reading, even where nothing can be written.
+    pub fn open_unchanged(path: &Path) -> Result<Self> {
+        let (db, files) = (Self::connect(path)?, StoreFiles::find(path)?);
+        // SQLite would make a log to read it by, and fail or leave that behind. With no log, no one has it open.
+        if !files.has_log()
+            && (db.connection().is_readonly(MAIN_DB)? || matches!(db.contents(), Err(Error::Database(_))))
+        {
+            let name = percent_encode(files.real_path().as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
+            let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+            db.connection.replace(Connection::open_with_flags(format!("file:{name}?immutable=1"), flags)?);
+        }
+        db.require_store().map(|()| db)
+    }
+
     /// Writes one state of a store to a new file. The store is neither migrated nor otherwise changed.
     pub fn snapshot(store: &Path, draft: &Path) -> Result<()> {
-        let db = Self::connect(store)?;
-        db.require_store()?;
+        let db = Self::open_unchanged(store)?;
         files::create_private(draft)?;
         // Bound as bytes, since a path need not be UTF-8.
         let draft = std::path::absolute(draft)?;
