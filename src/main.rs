@@ -4,6 +4,7 @@ mod cli;
 mod commands;
 mod enrichers;
 mod follow;
+mod huge_pages;
 mod ingest;
 mod inputs;
 mod location;

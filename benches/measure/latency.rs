@@ -53,11 +53,11 @@ impl<'a> Probe<'a> {
 
     fn idle(&self, round: Duration) -> Result<f64> {
         let quiet = || self.beside(|| rest(round));
-        Ok(median([quiet()?, quiet()?, quiet()?]))
+        Ok(median([quiet()?, quiet()?, quiet()?, quiet()?, quiet()?]))
     }
 
-    /// Beside a client that asks for one path after another.
-    fn beside_client(&self, round: Duration, headers: &str, path: impl Fn() -> String) -> Result<f64> {
+    /// Beside a client that asks for one path after another. Idle rounds alternate with those, to share their noise.
+    fn report_beside(&self, name: &str, round: Duration, headers: &str, path: impl Fn() -> String) -> Result<()> {
         let pull = || {
             let (began, mut connection) = (Instant::now(), Connection::open(self.target)?);
             while began.elapsed() < round {
@@ -65,7 +65,10 @@ impl<'a> Probe<'a> {
             }
             Ok(())
         };
-        Ok(median([self.beside(pull)?, self.beside(pull)?, self.beside(pull)?]))
+        let pair = || anyhow::Ok([self.beside(pull)?, self.beside(|| rest(round))?]);
+        let rounds = [pair()?, pair()?, pair()?, pair()?, pair()?];
+        report(name, median(rounds.map(|[busy, _]| busy)), median(rounds.map(|[_, idle]| idle)));
+        Ok(())
     }
 }
 
@@ -85,7 +88,7 @@ pub fn measure(product: &Product, round: Duration) -> Result<()> {
     let probe = Probe::new(&server)?;
     // No two periods are the same, so every page is computed.
     for (name, headers) in [("beside 5,000-row pages, gzip", GZIP), ("beside 5,000-row pages, plain", "")] {
-        report(name, probe.beside_client(round, headers, || past_period() + "&limit=5000")?, probe.idle(round)?);
+        probe.report_beside(name, round, headers, || past_period() + "&limit=5000")?;
     }
     at_midnight(product, server.time_to_ready, round)?;
     beside_a_large_host(product, &server, &probe, round)?;
@@ -98,7 +101,7 @@ fn at_midnight(product: &Product, time_to_ready: Duration, round: Duration) -> R
         println!("midnight is not measured, since faketime is not installed");
         return Ok(());
     };
-    let lead = (time_to_ready * 2 + round * 4).as_secs() + 3;
+    let lead = (time_to_ready * 2 + round * 6).as_secs() + 3;
     let (midnight, now) = (Instant::now() + Duration::from_secs(lead), data::now());
     let offset = i64::from(now.day().plus(1).midnight().unix() - now.unix()) - lead.cast_signed();
     let clock = [
@@ -143,7 +146,7 @@ fn beside_a_large_host(product: &Product, server: &Server, probe: &Probe, round:
         };
         times.push(median([time()?, time()?, time()?, time()?, time()?]));
     }
-    report("beside the row of 100,000 samples", probe.beside_client(round, "", || path(100_000))?, probe.idle(round)?);
+    probe.report_beside("beside the row of 100,000 samples", round, "", || path(100_000))?;
     println!("  that row takes {:.1} ms, {:.1} times one of 10,000 samples", times[1], times[1] / times[0]);
     Ok(())
 }

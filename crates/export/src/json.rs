@@ -35,10 +35,13 @@ impl Json {
         self
     }
 
-    /// A fixed text into which only [words](Self::word) were put.
+    /// Appends a fixed text, into which the caller puts only [words](Self::word). One that was filled in first would
+    /// stall the copy, which reads in wide pieces what was just written in narrow ones.
     #[inline]
-    pub(crate) fn filled(&mut self, json: &[u8]) {
-        self.0.extend_from_slice(json);
+    pub(crate) fn form<const BYTES: usize>(&mut self, blank: &[u8; BYTES]) -> &mut [u8] {
+        let start = self.0.len();
+        self.0.extend_from_slice(blank);
+        &mut self.0[start..][..BYTES]
     }
 
     /// A comma, unless a list has just been opened.
@@ -93,9 +96,7 @@ impl Json {
 
     #[inline]
     pub fn time(&mut self, time: Time) -> &mut Self {
-        let mut text = [b'"'; 22];
-        text[1..21].copy_from_slice(&time.rfc3339());
-        self.filled(&text);
+        time.fill_in(&mut self.form(br#""0000-00-00T00:00:00Z""#)[1..21]);
         self
     }
 

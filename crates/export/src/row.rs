@@ -61,14 +61,13 @@ fn write_ports(json: &mut Json, slots: &[Slot]) {
     json.raw("]");
 }
 
-/// A busy host has thousands, so each is filled in and appended in one piece.
+/// A busy host has thousands, so each is appended in one piece.
 fn write_sample(json: &mut Json, sample: &Sample) {
     give_way(1);
-    let mut text = *br#"{"sha256":"0000000000000000000000000000000000000000000000000000000000000000","firstSeen":"0000-00-00T00:00:00Z","lastSeen":"0000-00-00T00:00:00Z"}"#;
+    let text = json.form(br#"{"sha256":"0000000000000000000000000000000000000000000000000000000000000000","firstSeen":"0000-00-00T00:00:00Z","lastSeen":"0000-00-00T00:00:00Z"}"#);
     text[11..75].copy_from_slice(&sample.sha256.hex());
-    text[90..110].copy_from_slice(&sample.first_seen.rfc3339());
-    text[124..144].copy_from_slice(&sample.last_seen.rfc3339());
-    json.filled(&text);
+    sample.first_seen.fill_in(&mut text[90..110]);
+    sample.last_seen.fill_in(&mut text[124..144]);
 }
 
 fn write_context(json: &mut Json, row: &Row) {

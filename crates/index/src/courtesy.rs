@@ -14,6 +14,7 @@ const CONTESTED_WAIT: Duration = Duration::from_millis(1);
 thread_local! {
     /// `None` on a thread that makes no offers.
     static STEPS_LEFT: Cell<Option<usize>> = const { Cell::new(None) };
+    static TURNS_LEFT: Cell<usize> = const { Cell::new(0) };
 }
 
 /// Turns [`give_way`] on for this thread.
@@ -27,6 +28,11 @@ pub fn give_way(steps: usize) {
     if let Some(left) = STEPS_LEFT.get() {
         STEPS_LEFT.set(Some(left.checked_sub(steps).unwrap_or_else(offer)));
     }
+}
+
+/// Offers the core between the turns of long work, on any thread. The kernel may have put one that it woke behind this.
+pub fn give_way_between_turns() {
+    TURNS_LEFT.set(TURNS_LEFT.get().checked_sub(1).unwrap_or_else(|| offer() / STEPS_BETWEEN_OFFERS - 1));
 }
 
 #[cold]

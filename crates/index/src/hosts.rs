@@ -9,8 +9,9 @@ use crate::shared_vec::SharedVec;
 
 /// Hosts whose numbers differ only within this many share a note of their latest change.
 const BLOCK_HOSTS: usize = if cfg!(test) { 4 } else { 256 };
-/// Records fetched at once. They stay in the first-level cache until they are read.
-const FETCHED_HOSTS: usize = 32;
+/// What is fetched this far ahead stays in the processor's nearest caches until it is read.
+const SLOTS_AHEAD: usize = 32;
+const RECORDS_AHEAD: usize = 6;
 
 /// Numbers are never reused, so they mean the same in every later snapshot.
 pub(crate) type HostId = u32;
@@ -26,6 +27,10 @@ pub(crate) struct HostTable {
 }
 
 impl HostTable {
+    pub fn len(&self) -> usize {
+        self.records.len()
+    }
+
     #[inline]
     pub fn get(&self, id: HostId) -> &HostRecord {
         &self.records[id as usize]
@@ -36,16 +41,18 @@ impl HostTable {
         self.records.get(id as usize)
     }
 
-    /// Records lie all over memory. In loops as tight as these the processor fetches many at once, where the caller's
-    /// loop would wait for each in turn.
+    /// Records lie all over memory, so each is fetched while the caller works on those before it.
     pub fn get_each(&self, ids: &[HostId]) -> impl Iterator<Item = &HostRecord> {
-        ids.chunks(FETCHED_HOSTS).flat_map(|ids| {
-            if ids.len() > 1 {
-                give_way(ids.len() * 4);
-                std::hint::black_box(ids.iter().fold(0, |sum, &id| sum ^ self.get(id).weight));
-                std::hint::black_box(ids.iter().fold(0, |sum, &id| sum ^ self.get(id).touch_start()));
+        ids.iter().take(RECORDS_AHEAD).for_each(|&id| self.get(id).prefetch());
+        ids.iter().enumerate().map(move |(place, &id)| {
+            let coming = ids.get(place + RECORDS_AHEAD..).unwrap_or_default();
+            if place.is_multiple_of(SLOTS_AHEAD) {
+                give_way(SLOTS_AHEAD * 4);
+                // In a loop as tight as this the processor fetches many of the table's slots at once.
+                std::hint::black_box(coming.iter().take(SLOTS_AHEAD).fold(0, |sum, &id| sum ^ self.get(id).weight));
             }
-            ids.iter().map(|&id| self.get(id))
+            coming.first().into_iter().for_each(|&id| self.get(id).prefetch());
+            self.get(id)
         })
     }
 

@@ -29,7 +29,7 @@ mod timeline;
 
 pub use activity::groups_that_see;
 pub use context::RowContext;
-pub use courtesy::{be_courteous, give_way};
+pub use courtesy::{be_courteous, give_way, give_way_between_turns};
 pub use delta::Delta;
 pub use editor::{ContextWrite, Editor};
 pub use filter::{ContextFilter, Filter};

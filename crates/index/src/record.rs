@@ -9,6 +9,7 @@ use crate::activity::{Activity, Series};
 
 const HEADER_WORDS: usize = 2;
 const CACHE_LINE_WORDS: usize = 16;
+const FETCHED_LINES: usize = 256;
 
 #[derive(Debug, Clone)]
 pub(crate) struct HostRecord {
@@ -108,18 +109,11 @@ impl HostRecord {
         HostRef::from_canonical(self.parts().name)
     }
 
-    /// Reads a little of each of its first cache lines, so that the processor fetches them all at once.
+    /// Has the processor fetch its first cache lines, since a busy host is read in leaps that it cannot foresee.
     #[inline]
-    pub fn touch(&self, lines: usize) -> u32 {
-        let start = &self.words[..self.words.len().min(lines * CACHE_LINE_WORDS)];
-        start.iter().step_by(CACHE_LINE_WORDS).fold(start[start.len() - 1], |sum, word| sum ^ word)
-    }
-
-    /// The same for three lines, with no branch to hold up the fetching of the next record's.
-    #[inline]
-    pub fn touch_start(&self) -> u32 {
-        let last = self.words.len() - 1;
-        (0..3).fold(0, |sum, line| sum ^ self.words[last.min(line * CACHE_LINE_WORDS)])
+    pub fn prefetch(&self) {
+        let start = &self.words[..self.words.len().min(FETCHED_LINES * CACHE_LINE_WORDS)];
+        start.iter().step_by(CACHE_LINE_WORDS).chain(start.last()).for_each(prefetch);
     }
 
     pub fn status(&self) -> ReviewStatus {
@@ -136,4 +130,12 @@ impl HostRecord {
     pub fn has_row(&self, group: Group, window: &Range<u32>) -> bool {
         self.shown_to(group).any(|series| series.latest_in(window).is_some())
     }
+}
+
+#[inline]
+fn prefetch(word: &u32) {
+    #[cfg(target_arch = "x86_64")]
+    safe_arch::prefetch_t0(word);
+    #[cfg(not(target_arch = "x86_64"))]
+    std::hint::black_box(*word);
 }

@@ -1,6 +1,5 @@
 //! The row of one host, for a group and a window.
 
-use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -11,9 +10,6 @@ use crate::activity::Series;
 use crate::families::NO_FAMILY;
 use crate::record::HostRecord;
 use crate::{RowContext, Snapshot, give_way};
-
-/// A busy host is read in leaps, which the processor cannot foresee.
-const FETCHED_LINES: usize = 256;
 
 const MANY_SAMPLES: usize = 1000;
 
@@ -72,6 +68,8 @@ pub(crate) struct RowBuilder<'a> {
     today: Day,
     families: Vec<&'a str>,
     slots: Vec<Slot<'a>>,
+    sort_keys: Vec<u64>,
+    unsorted: Vec<Slot<'a>>,
 }
 
 /// The first and last of some times.
@@ -88,14 +86,12 @@ impl Span {
 
 impl<'a> RowBuilder<'a> {
     pub fn new(snapshot: &'a Snapshot, group: Group, window: Range<u32>, today: Day) -> Self {
-        Self { snapshot, group, window, today, families: Vec::new(), slots: Vec::new() }
+        let (families, slots, sort_keys, unsorted) = Default::default();
+        Self { snapshot, group, window, today, families, slots, sort_keys, unsorted }
     }
 
     /// `None` if the group sees nothing of the host in the window.
     pub fn row(&mut self, host: &'a HostRecord) -> Option<Row<'_>> {
-        if host.weight > 2 {
-            std::hint::black_box(host.touch(FETCHED_LINES));
-        }
         self.families.clear();
         self.slots.clear();
         let (mut seen_at, mut feed_type, mut lifetime) = (None, FeedType::Unknown, Span::EMPTY);
@@ -161,19 +157,24 @@ impl<'a> RowBuilder<'a> {
     fn put_in_order(&mut self) {
         self.families.sort_unstable();
         self.families.dedup();
-        if self.slots.len() < 2 {
-            return;
-        }
-        for samples in self.slots.chunk_by_mut(|a, b| a.port == b.port && std::ptr::eq(a.family, b.family)) {
-            // They are in hash order, which a stable sort keeps among equal times.
-            let newest_first = |slot: &Slot| Reverse(slot.sample.as_ref().map(|sample| sample.last_seen));
-            if samples.len() < MANY_SAMPLES {
-                samples.sort_by_key(newest_first);
+        let of_each_family = self.slots.chunk_by_mut(|a, b| a.port == b.port && std::ptr::eq(a.family, b.family));
+        for slots in of_each_family.filter(|slots| slots.len() > 1) {
+            // Newest first, and then in the hash order that they have. Numbers sort much faster than slots.
+            let age = |slot: &Slot| !slot.sample.map_or(0, |sample| sample.last_seen.unix());
+            self.sort_keys.clear();
+            self.sort_keys.extend((0..).zip(&*slots).map(|(place, slot)| u64::from(age(slot)) << 32 | place));
+            if slots.len() < MANY_SAMPLES {
+                self.sort_keys.sort_unstable();
             } else {
-                samples.sort_by_key(|slot| {
+                self.sort_keys.sort_unstable_by_key(|&key| {
                     give_way(1);
-                    newest_first(slot)
+                    key
                 });
+            }
+            self.unsorted.clear();
+            self.unsorted.extend_from_slice(slots);
+            for (slot, &key) in slots.iter_mut().zip(&self.sort_keys) {
+                *slot = self.unsorted[key as u32 as usize];
             }
         }
     }

@@ -86,15 +86,14 @@ impl Time {
         Timestamp::constant(self.0.into(), 0)
     }
 
-    /// `2026-12-01T10:00:00Z`, without the cost of a formatter: a page of rows holds hundreds of these.
+    /// Puts its digits into `0000-00-00T00:00:00Z`, without the cost of a formatter: a page holds hundreds of times.
     #[inline]
-    pub fn rfc3339(self) -> [u8; 20] {
-        let (mut text, second) = (*b"0000-00-00T00:00:00Z", self.0 % DAY_SECONDS);
+    pub fn fill_in(self, text: &mut [u8]) {
+        let second = self.0 % DAY_SECONDS;
         text[..10].copy_from_slice(self.day().text());
         for (place, pair) in [(11, second / 3600), (14, second / 60 % 60), (17, second % 60)] {
             text[place..place + 2].copy_from_slice(&PAIRS[pair as usize]);
         }
-        text
     }
 }
 
@@ -126,7 +125,9 @@ impl FromStr for Time {
 
 impl fmt::Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&String::from_utf8_lossy(&self.rfc3339()))
+        let mut text = *b"0000-00-00T00:00:00Z";
+        self.fill_in(&mut text);
+        f.pad(&String::from_utf8_lossy(&text))
     }
 }
 
