@@ -7,59 +7,68 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
 
-use crate::client::{Connection, GZIP, Target, median};
+use crate::client::{Connection, GZIP, Target, median, static_peer};
 use crate::data;
 use crate::product::{Cache, Product, Server};
 use crate::serving::{LIST, lookups, past_period};
 
 const PACE: Duration = Duration::from_micros(500);
 
-struct Probe<'a> {
-    target: &'a Target,
+/// The 99th percentile in microseconds, of the product and of the static peer. The peer is asked at the same time, to
+/// show what the machine does to any server.
+type Waits = [f64; 2];
+
+struct Probe {
+    product: Target,
+    peer: Target,
     paths: Vec<String>,
 }
 
-impl<'a> Probe<'a> {
-    fn new(server: &'a Server) -> Result<Self> {
+impl Probe {
+    fn new(server: &Server) -> Result<Self> {
         // Of a week, so that they are still listed tomorrow.
-        Ok(Self { target: &server.target, paths: lookups(&mut Connection::open(&server.target)?, 7)? })
+        let paths = lookups(&mut Connection::open(&server.target)?, 7)?;
+        Ok(Self { product: server.target.clone(), peer: static_peer(&server.target, &paths, "")?, paths })
     }
 
-    /// The 99th percentile of lookups sent at a steady pace while `work` runs, in microseconds. One that a stall held
-    /// back counts from when it was due.
-    fn beside(&self, work: impl FnOnce() -> Result<()>) -> Result<f64> {
-        let is_done = AtomicBool::new(false);
-        let ask = || {
-            let (mut connection, mut waits, mut due) = (Connection::open(self.target)?, Vec::new(), Instant::now());
-            while !is_done.load(Ordering::Relaxed) {
-                if let Some(spare) = due.checked_duration_since(Instant::now()) {
-                    sleep(spare);
-                    due = Instant::now();
-                }
-                let path = &self.paths[fastrand::usize(..self.paths.len())];
-                ensure!(connection.get(path, "")? == 200, "{path}: {}", connection.head);
-                waits.push(due.elapsed());
-                due += PACE;
-            }
-            waits.sort_unstable();
-            Ok(waits.get(waits.len() * 99 / 100).map_or(f64::NAN, |wait| wait.as_secs_f64() * 1e6))
-        };
+    /// Sends lookups at a steady pace while `work` runs.
+    fn beside(&self, work: impl FnOnce() -> Result<()>) -> Result<Waits> {
+        let is_done = &AtomicBool::new(false);
         std::thread::scope(|scope| {
-            let (asker, worked) = (scope.spawn(ask), work());
+            let askers = [&self.product, &self.peer].map(|target| scope.spawn(move || self.ask(target, is_done)));
+            let worked = work();
             is_done.store(true, Ordering::Relaxed);
-            worked.and(asker.join().map_err(|_| anyhow!("a client panicked"))?)
+            let [own, peer] = askers.map(|asker| asker.join().map_err(|_| anyhow!("a client panicked"))?);
+            worked.and(Ok([own?, peer?]))
         })
     }
 
-    fn idle(&self, round: Duration) -> Result<f64> {
+    /// A lookup that a stall held back counts from when it was due.
+    fn ask(&self, target: &Target, is_done: &AtomicBool) -> Result<f64> {
+        let (mut connection, mut waits, mut due) = (Connection::open(target)?, Vec::new(), Instant::now());
+        while !is_done.load(Ordering::Relaxed) {
+            if let Some(spare) = due.checked_duration_since(Instant::now()) {
+                sleep(spare);
+                due = Instant::now();
+            }
+            let path = &self.paths[fastrand::usize(..self.paths.len())];
+            ensure!(connection.get(path, "")? == 200, "{path}: {}", connection.head);
+            waits.push(due.elapsed());
+            due += PACE;
+        }
+        waits.sort_unstable();
+        Ok(waits.get(waits.len() * 99 / 100).map_or(f64::NAN, |wait| wait.as_secs_f64() * 1e6))
+    }
+
+    fn idle(&self, round: Duration) -> Result<Waits> {
         let quiet = || self.beside(|| rest(round));
-        Ok(median([quiet()?, quiet()?, quiet()?, quiet()?, quiet()?]))
+        Ok(medians([quiet()?, quiet()?, quiet()?, quiet()?, quiet()?]))
     }
 
     /// Beside a client that asks for one path after another. Idle rounds alternate with those, to share their noise.
     fn report_beside(&self, name: &str, round: Duration, headers: &str, path: impl Fn() -> String) -> Result<()> {
         let pull = || {
-            let (began, mut connection) = (Instant::now(), Connection::open(self.target)?);
+            let (began, mut connection) = (Instant::now(), Connection::open(&self.product)?);
             while began.elapsed() < round {
                 ensure!(connection.get(&path(), headers)? == 200, "{}", connection.head);
             }
@@ -67,9 +76,13 @@ impl<'a> Probe<'a> {
         };
         let pair = || anyhow::Ok([self.beside(pull)?, self.beside(|| rest(round))?]);
         let rounds = [pair()?, pair()?, pair()?, pair()?, pair()?];
-        report(name, median(rounds.map(|[busy, _]| busy)), median(rounds.map(|[_, idle]| idle)));
+        report(name, medians(rounds.map(|[busy, _]| busy)), medians(rounds.map(|[_, idle]| idle)));
         Ok(())
     }
+}
+
+fn medians<const ROUNDS: usize>(rounds: [Waits; ROUNDS]) -> Waits {
+    [0, 1].map(|server| median(rounds.map(|waits| waits[server])))
 }
 
 fn rest(time: Duration) -> Result<()> {
@@ -77,13 +90,16 @@ fn rest(time: Duration) -> Result<()> {
     Ok(())
 }
 
-fn report(name: &str, busy: f64, idle: f64) {
-    println!("{name:44}{busy:10.0}{idle:10.0}{:10.1}", busy / idle);
+fn report(name: &str, [busy, peer_busy]: Waits, [idle, peer_idle]: Waits) {
+    println!("{name:44}{busy:10.0}{idle:10.0}{:10.1}{peer_busy:12.0}{:10.1}", busy / idle, peer_busy / peer_idle);
 }
 
 /// It adds to the store, so it comes after the other parts.
 pub fn measure(product: &Product, round: Duration) -> Result<()> {
-    println!("\n{:44}{:>10}{:>10}{:>10}", "99th percentile of lookups", "µs", "idle", "times");
+    println!(
+        "\n{:44}{:>10}{:>10}{:>10}{:>12}{:>10}",
+        "99th percentile of lookups", "µs", "idle", "times", "static µs", "times"
+    );
     let server = product.serve(Cache::Default)?;
     let probe = Probe::new(&server)?;
     // No two periods are the same, so every page is computed.

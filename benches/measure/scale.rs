@@ -52,10 +52,12 @@ fn figures(product: &Product, round: Duration) -> Result<Figures> {
         let rounds = [pair()?, pair()?, pair()?];
         rates.push((name, median(rounds.map(|[own, _]| own)), median(rounds.map(|[_, peer]| peer))));
     }
-    let (ready_seconds, megabytes) = (server.time_to_ready.as_secs_f64(), server.resident_bytes()? as f64 / 1e6);
+    let (first_start, megabytes) = (server.time_to_ready, server.resident_bytes()? as f64 / 1e6);
     let changes = changes::measure(product, &server)?;
     drop(server);
+    let second_start = product.serve(Cache::Default)?.time_to_ready;
     let uncached = product.serve(Cache::Off)?;
+    let ready_seconds = median([first_start, second_start, uncached.time_to_ready].map(|time| time.as_secs_f64()));
     let (_, paths, headers) = &workloads(&uncached)?[SCALED_WORKLOADS - 1];
     let pages = || rate(&uncached.target, paths, headers, round);
     let uncached_page_rate = median([pages()?, pages()?, pages()?]);
