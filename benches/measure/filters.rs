@@ -19,8 +19,8 @@ pub fn measure(product: &Product, round: Duration) -> Result<()> {
     let workloads = [
         ("a common family", one("family=lumma")),
         ("a rare network", one("asn=64700")),
-        ("ever new addresses", addresses),
-        ("ever new pairs of networks", networks),
+        ("random addresses", addresses),
+        ("random pairs of networks", networks),
     ];
     println!(
         "\n{:28}{:>8}{:>12}{:>18}{:>20}{:>16}",
