@@ -298,10 +298,49 @@ describe("bulk check", () => {
     const tab = await suite.open(t, "#/bulk");
     const hosts = Array.from({ length: 50_005 }, (_, number) => `bot${number}.example`);
     await tab.page.evaluate((text) => navigator.clipboard.writeText(text), hosts.join("\n"));
+    await tab.page.evaluate(() => {
+      window.Worker = class extends Worker {
+        constructor(...options) {
+          super(...options);
+          this.addEventListener("message", ({ data }) => (window.foundAside = data.length));
+        }
+      };
+    });
     await tab.page.locator("textarea").press("Control+V");
     await tab.page.locator(".results").waitFor();
+    assert.equal(await tab.page.evaluate(() => window.foundAside), hosts.length);
     assert.match(await tab.text(), new RegExp(`first 50,000 of 50,005 hosts.* ${BOTS} of 50,000 hosts listed`));
     assert.equal((await tab.hosts()).length, 100);
+  });
+
+  const longLog = (lines) => ({
+    name: "dns.log",
+    mimeType: "text/plain",
+    buffer: Buffer.from("query[A] twin.example from 192.0.2.255\n".repeat(lines)),
+  });
+
+  test("a long log is read on another thread, which clearing ends", async (t) => {
+    const tab = await suite.open(t, "#/bulk");
+    // Held back, so that the reading is still under way however fast the machine.
+    await tab.page.route("**/reader-worker.js", (route) => route.fulfill({ contentType: "text/javascript", body: "" }));
+    const [worker] = await Promise.all([
+      tab.page.waitForEvent("worker"),
+      tab.page.locator("[type=file]").setInputFiles(longLog(5000)),
+    ]);
+    assert.equal(await tab.text(".loading"), "Loading…");
+    const [, requests] = await Promise.all([
+      new Promise((resolve) => worker.once("close", resolve)),
+      tab.requestsOf(() => tab.click("Clear")),
+    ]);
+    assert.deepEqual([requests, await tab.page.locator(".results, .notice").count()], [[], 0]);
+  });
+
+  test("a long log is still read if the other thread's script cannot be loaded", async (t) => {
+    const tab = await suite.open(t, "#/bulk");
+    await tab.page.route("**/reader-worker.js", (route) => route.abort());
+    await tab.page.locator("[type=file]").setInputFiles(longLog(5000));
+    await tab.page.locator(".results").waitFor();
+    assert.match(await tab.text(), /the file dns\.log.* 1 of 2 hosts listed/);
   });
 });
 

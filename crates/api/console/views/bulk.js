@@ -5,6 +5,7 @@ import { MAX_MATCH_INPUTS } from "../api.js";
 import { extractHosts } from "../lib/extract.js";
 import { counted, number } from "../lib/format.js";
 import { verdictsOf } from "../lib/verdicts.js";
+import { extractAside } from "../reader.js";
 import { field, form, h, muted, VERBATIM } from "../ui/dom.js";
 import { toast } from "../ui/feedback.js";
 import { notice } from "../ui/parts.js";
@@ -23,15 +24,19 @@ const DOUBTS = [
 
 // A paste may hold secrets, so it stays in memory: it outlasts a visit to a host's page, but not a reload.
 let draft = "";
-/** @type {{found: Found[], origin?: string} | undefined} */
+/** @type {{reading: Found[] | Promise<Found[]>, stop: AbortController, origin?: string} | undefined} */
 let checked;
 
-/** @param {string} text */
-export function setPaste(text) {
-  [draft, checked] = [text, { found: extractHosts(text) }];
+/** @param {string} text @param {string} [origin] Where a text came from that is not shown. */
+export function setPaste(text, origin) {
+  forgetPaste();
+  const stop = new AbortController();
+  const reading = text.length > MAX_SHOWN_CHARACTERS ? extractAside(text, stop.signal) : extractHosts(text);
+  [draft, checked] = [origin ? "" : text, { reading, stop, origin }];
 }
 
 export function forgetPaste() {
+  checked?.stop.abort();
   [draft, checked] = ["", undefined];
 }
 
@@ -83,8 +88,8 @@ function pasteForm(check) {
   };
   /** @param {string} content @param {string} origin */
   const checkUnseen = (content, origin) => {
-    checked = { found: extractHosts(content), origin };
-    draft = text.value = picker.value = "";
+    setPaste(content, origin);
+    text.value = picker.value = "";
     check();
   };
   const readFile = async () => {
@@ -120,7 +125,8 @@ function decode(bytes) {
 /** @param {Page} page @param {{status?: string, page?: string}} state */
 async function check(page, state) {
   if (!checked) return undefined;
-  const { found, origin } = checked;
+  const { reading, origin } = checked;
+  const found = await reading;
   const wanted = DOUBTS.filter(({ param }) => page.params[param]).map(({ doubt }) => doubt);
   const candidates = found.filter(({ doubt }) => !doubt || wanted.includes(doubt));
   const sent = candidates.slice(0, MAX_MATCH_INPUTS);

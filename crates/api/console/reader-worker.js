@@ -1,0 +1,3 @@
+import { extractHosts } from "./lib/extract.js";
+
+addEventListener("message", ({ data }) => postMessage(extractHosts(data)));
