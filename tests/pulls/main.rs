@@ -8,6 +8,7 @@ mod abuse_ch;
 mod files;
 mod limits;
 mod misp;
+mod redirects;
 mod schedule;
 mod secrets;
 mod server;

@@ -1,7 +1,5 @@
 //! Requests to one source: its credential, redirects, proxies and time limits.
 
-use std::collections::HashMap;
-use std::collections::hash_map::Entry;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -14,9 +12,10 @@ use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, StatusCode};
 use url::Url;
 
-use crate::http::root_cause;
+use crate::connections::Connections;
 use crate::reply::{Reply, Validators, header_text, retry_after};
-use crate::{Batch, Key, PullError, Round, Source, http, providers, redirect};
+use crate::zone::Zone;
+use crate::{Batch, Key, PullError, Round, Source, providers, redirect};
 
 const MOST_REDIRECTS: usize = 5;
 
@@ -46,8 +45,7 @@ pub struct Client {
     credential: HeaderMap,
     limits: Limits,
     cancelled: Arc<AtomicBool>,
-    /// By whether the host is a loopback one, and whether the scheme is https.
-    connections: HashMap<(bool, bool), blocking::Client>,
+    connections: Connections,
 }
 
 impl Client {
@@ -65,7 +63,7 @@ impl Client {
             (None, None) => Some((header::AUTHORIZATION, format!("Bearer {}", key.reveal()))),
         });
         let credential = credential.and_then(sensitive).into_iter().collect();
-        Self { source, url, key, credential, limits, cancelled, connections: HashMap::new() }
+        Self { source, url, key, credential, limits, cancelled, connections: Connections::new(limits.idle) }
     }
 
     /// Fetches what is new since the round's place.
@@ -117,15 +115,18 @@ impl Client {
         now: Time,
     ) -> Result<Reply, PullError> {
         let (started, mut is_home) = (Instant::now(), true);
+        // The operator's own URL may lead anywhere.
+        let mut innermost = Zone::Local;
         for _ in 0..=MOST_REDIRECTS {
             // Once another host has had a say, it must not steer the credential either.
             is_home &= redirect::is_home(&self.url, &url);
             let credential = if is_home { self.credential.clone() } else { HeaderMap::new() };
-            let response = self.send_once(&url, [headers.clone(), credential], json.as_deref())?;
+            let response = self.send_once(&url, innermost, [headers.clone(), credential], json.as_deref())?;
             match (response.status(), header_text(response.headers(), &header::LOCATION)) {
                 (StatusCode::OK, _) => return Ok(Reply::new(response, self.limits, started, self.cancelled.clone())),
                 (status, Some(location)) if matches!(status.as_u16(), 301..=303 | 307 | 308) => {
-                    url = redirect::target(&self.url, &url, location, self.key.as_ref())?;
+                    innermost = innermost.min(self.connections.zone_of(&url, &response));
+                    url = redirect::target(&self.url, &url, innermost, location, self.key.as_ref())?;
                     json = json.filter(|_| status != StatusCode::SEE_OTHER);
                 }
                 (status, _) => {
@@ -136,32 +137,24 @@ impl Client {
         Err(PullError::Redirect("there are too many in a row"))
     }
 
-    fn send_once(&mut self, url: &Url, headers: [HeaderMap; 2], json: Option<&str>) -> Result<Response, PullError> {
+    fn send_once(
+        &mut self,
+        url: &Url,
+        innermost: Zone,
+        headers: [HeaderMap; 2],
+        json: Option<&str>,
+    ) -> Result<Response, PullError> {
         if self.cancelled.load(Ordering::Relaxed) {
             return Err(PullError::Cancelled);
         }
         let method = if json.is_some() { Method::POST } else { Method::GET };
-        let mut request = self.connection(url)?.request(method, url.clone()).header(header::ACCEPT_ENCODING, "gzip");
+        let client = self.connections.client(url, innermost)?;
+        let mut request = client.request(method, url.clone()).header(header::ACCEPT_ENCODING, "gzip");
         if let Some(json) = json {
             request = request.header(header::CONTENT_TYPE, "application/json").body(json.to_owned());
         }
-        headers.into_iter().fold(request, blocking::RequestBuilder::headers).send().map_err(|error| {
-            if error.is_timeout() && !error.is_connect() {
-                PullError::Stalled(self.limits.idle)
-            } else {
-                PullError::Unreachable(root_cause(&error.without_url()))
-            }
-        })
-    }
-
-    fn connection(&mut self, url: &Url) -> Result<&blocking::Client, PullError> {
-        let (is_loopback, is_https) = (redirect::is_loopback(url), url.scheme() == "https");
-        let vacant = match self.connections.entry((is_loopback, is_https)) {
-            Entry::Occupied(built) => return Ok(built.into_mut()),
-            Entry::Vacant(vacant) => vacant,
-        };
-        let built = http::client(url, self.limits.idle);
-        Ok(vacant.insert(built.map_err(|error| PullError::Unreachable(root_cause(&error)))?))
+        let sent = headers.into_iter().fold(request, blocking::RequestBuilder::headers).send();
+        sent.map_err(|error| self.connections.failure(error))
     }
 }
 

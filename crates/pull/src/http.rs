@@ -4,7 +4,7 @@ use std::error::Error;
 use std::time::Duration;
 
 use hostintel_model::printable;
-use reqwest::blocking::Client;
+use reqwest::blocking::{Client, ClientBuilder};
 use url::Url;
 
 pub use crate::redirect::is_loopback;
@@ -15,18 +15,26 @@ const USER_AGENT: &str = concat!("hostintel/", env!("CARGO_PKG_VERSION"));
 /// A client for the URL's server. It follows no redirect, since it would pass a key on. `idle` bounds each wait,
 /// not the whole request.
 pub fn client(url: &Url, idle: Duration) -> reqwest::Result<Client> {
+    // A proxy's loopback is not ours.
+    client_with(url, idle, |builder| if is_loopback(url) { builder.no_proxy() } else { builder })
+}
+
+/// `route` says how the client finds a server.
+pub(crate) fn client_with(
+    url: &Url,
+    idle: Duration,
+    route: impl Fn(ClientBuilder) -> ClientBuilder,
+) -> reqwest::Result<Client> {
     // It fails only if this was done before.
     #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds with only a C compiler")]
     rustls::crypto::ring::default_provider().install_default().ok();
     let builder = || {
-        let builder = Client::builder()
+        route(Client::builder())
             .user_agent(USER_AGENT)
             .http1_title_case_headers()
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT.min(idle))
-            .timeout(idle);
-        // A proxy's loopback is not ours.
-        if is_loopback(url) { builder.no_proxy() } else { builder }
+            .timeout(idle)
     };
     match builder().build() {
         // A system with no root certificates can still speak plain HTTP.

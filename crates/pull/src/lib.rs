@@ -10,6 +10,7 @@
 
 mod batch;
 mod client;
+mod connections;
 mod error;
 pub mod http;
 mod key;
@@ -18,6 +19,7 @@ mod providers;
 mod redirect;
 mod reply;
 mod source;
+mod zone;
 
 use std::path::Path;
 

@@ -4,10 +4,18 @@ use std::net::IpAddr;
 
 use url::{Host, Url};
 
+use crate::zone::{Inwards, Zone};
 use crate::{Key, PullError};
 
-/// Where a redirect from `from` leads. `home` is the URL that the operator configured.
-pub(crate) fn target(home: &Url, from: &Url, location: &str, key: Option<&Key>) -> Result<Url, PullError> {
+/// Where a redirect from `from` leads. `home` is the URL that the operator configured, and `innermost` is as far
+/// in as the redirect may lead. A name is checked against that later, when it is looked up.
+pub(crate) fn target(
+    home: &Url,
+    from: &Url,
+    innermost: Zone,
+    location: &str,
+    key: Option<&Key>,
+) -> Result<Url, PullError> {
     let to = from.join(location).map_err(|_| PullError::Redirect("its target is not a URL"))?;
     let refusal = if !matches!(to.scheme(), "http" | "https") {
         "its target is not an HTTP URL"
@@ -17,8 +25,8 @@ pub(crate) fn target(home: &Url, from: &Url, location: &str, key: Option<&Key>) 
         "its target holds credentials"
     } else if !is_home(home, &to) && key.is_some_and(|key| key.appears_in(to.as_str())) {
         "it would take the key to another host"
-    } else if is_local(&to) && !is_local(from) {
-        "it leads from outside to a local address"
+    } else if let Err(Inwards(refusal)) = innermost.may_lead_to(Zone::of_url(&to)) {
+        refusal
     } else {
         return Ok(to);
     };
@@ -33,15 +41,6 @@ pub(crate) fn is_home(home: &Url, url: &Url) -> bool {
 
 pub fn is_loopback(url: &Url) -> bool {
     url.host() == Some(Host::Domain("localhost")) || address(url).is_some_and(|address| address.is_loopback())
-}
-
-/// This machine, or its link, where a cloud's metadata service listens.
-fn is_local(url: &Url) -> bool {
-    is_loopback(url)
-        || address(url).is_some_and(|address| match address {
-            IpAddr::V4(address) => address.is_link_local() || address.is_unspecified(),
-            IpAddr::V6(address) => address.is_unicast_link_local() || address.is_unspecified(),
-        })
 }
 
 fn address(url: &Url) -> Option<IpAddr> {
@@ -70,11 +69,14 @@ mod tests {
             ("https://me:word@cdn.example/", "holds credentials"),
             ("https://[::ffff:127.0.0.1]/", "local address"),
             ("https://localhost/", "local address"),
+            ("https://100.64.0.1/", "private or reserved address"),
+            ("https://203.0.113.1/", "https://203.0.113.1/"),
             ("file:///etc/hosts", "not an HTTP URL"),
             ("https://", "not a URL"),
         ];
         for (location, expected) in cases {
-            let outcome = target(&home, &home, location, key.as_ref()).map_or_else(|e| e.to_string(), String::from);
+            let outcome =
+                target(&home, &home, Zone::Public, location, key.as_ref()).map_or_else(|e| e.to_string(), String::from);
             assert!(outcome.contains(expected), "{location}: {outcome}");
         }
     }
