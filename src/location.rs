@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use etcetera::BaseStrategy;
 use hostintel_store::{IfMissing, Location, Store};
 
+use crate::actor::actor;
 use crate::settings::Settings;
 
 impl Settings {
@@ -40,11 +41,6 @@ impl Settings {
         let store = Store::open_at(location, if_missing, &actor(), self.clock.clone());
         store.with_context(|| format!("cannot open {location}"))
     }
-}
-
-/// Who the audit names.
-pub fn actor() -> String {
-    whoami::username().unwrap_or_else(|_| "unknown".to_owned())
 }
 
 pub fn is_url(location: &Path) -> bool {

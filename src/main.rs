@@ -1,5 +1,6 @@
 //! The `hostintel` binary: one file for each command, and the loop by which a server follows its store.
 
+mod actor;
 mod cli;
 mod commands;
 mod enrichers;
