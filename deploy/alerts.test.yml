@@ -47,6 +47,11 @@ tests:
         values: 1x60
       - series: 'hostintel_tls_reload_failed{job="hostintel", instance="well"}'
         values: 0x38 1x2 0x18
+      # The clock starts at 0. These expire on day 6, and on day 6 until a renewal to day 8.
+      - series: 'hostintel_tls_certificate_expiry_timestamp_seconds{job="hostintel", instance="ill"}'
+        values: 518400x60
+      - series: 'hostintel_tls_certificate_expiry_timestamp_seconds{job="hostintel", instance="well"}'
+        values: 518400x5 691200x54
     alert_rule_test:
       - alertname: HostintelDown
         eval_time: 40m
@@ -96,3 +101,9 @@ tests:
           - exp_labels: {job: hostintel, instance: ill, severity: warning}
             exp_annotations:
               summary: "ill cannot use its new certificate, and serves the old one."
+      - alertname: HostintelCertificateExpiring
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {job: hostintel, instance: ill, severity: warning}
+            exp_annotations:
+              summary: "ill serves a certificate that expires within 7 days, or has expired."

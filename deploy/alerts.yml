@@ -66,3 +66,11 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.instance }} cannot use its new certificate, and serves the old one."
+
+      - alert: HostintelCertificateExpiring
+        expr: hostintel_tls_certificate_expiry_timestamp_seconds - time() < 7 * 86400
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} serves a certificate that expires within 7 days, or has expired."

@@ -70,3 +70,26 @@ fn a_renewed_certificate_is_taken_up_and_a_bad_pair_leaves_the_old_one() {
     assert_soon(reloads, 3);
     assert!(connect(&server, &third).is_some() && server.metric("tls_reload_failed") == Some(0));
 }
+
+#[test]
+fn the_expiry_is_that_of_the_certificate_being_served() {
+    let write_until = |product: &Product, year| {
+        let (mut fields, key) = (rcgen::CertificateParams::default(), rcgen::KeyPair::generate().unwrap());
+        fields.not_after = rcgen::date_time_ymd(year, 1, 1);
+        product.write("tls/chain.pem", fields.self_signed(&key).unwrap().pem());
+        product.write("tls/key.pem", key.serialize_pem());
+    };
+    let product = prepared(1, SETTINGS);
+    write_until(&product, 2001);
+    let server = Running::start(product);
+    let expiry = || server.metric("tls_certificate_expiry_timestamp_seconds");
+    assert_eq!(expiry(), Some(978_307_200));
+
+    write_until(&server.product, 2200);
+    assert_soon(expiry, Some(7_258_118_400));
+
+    let other = rcgen::generate_simple_self_signed([NAME.to_owned()]).unwrap();
+    server.product.write("tls/chain.pem", other.cert.pem());
+    assert_soon(|| server.metric("tls_reload_failed"), Some(1));
+    assert_eq!(expiry(), Some(7_258_118_400));
+}

@@ -64,10 +64,12 @@ impl Collector for ProcessMetrics {
         }
         let age = now.unix().saturating_sub(reading.map_or(self.started, |reading| reading.at).unix());
         let is_outdated = self.certificate.as_ref().map(|certificate| certificate.is_outdated().into());
+        let expiry = self.certificate.as_ref().and_then(|certificate| certificate.expiry());
         let gauges = [
-            ("feed_status_age_seconds", "Time since the feeds' health was read from the store.", Some(age)),
-            ("start_timestamp_seconds", "When the server started.", Some(self.started.unix())),
+            ("feed_status_age_seconds", "Time since the feeds' health was read from the store.", Some(age.into())),
+            ("start_timestamp_seconds", "When the server started.", Some(self.started.unix().into())),
             ("tls_reload_failed", "1 while the certificate's files hold a pair that cannot be used.", is_outdated),
+            ("tls_certificate_expiry_timestamp_seconds", "When the certificate that is served expires.", expiry),
         ];
         for (name, about, value) in gauges {
             value

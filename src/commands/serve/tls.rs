@@ -15,6 +15,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
+use x509_cert::der::Decode;
 
 use crate::settings::TlsSettings;
 
@@ -50,6 +51,12 @@ impl Certificate {
 
     pub fn is_outdated(&self) -> bool {
         self.is_outdated.load(Ordering::Relaxed)
+    }
+
+    /// When the leaf that is being served expires, in Unix seconds. `None` if only a less strict parser can read it.
+    pub fn expiry(&self) -> Option<i64> {
+        let leaf = x509_cert::Certificate::from_der(self.current.load().cert.first()?).ok()?;
+        leaf.tbs_certificate.validity.not_after.to_unix_duration().as_secs().try_into().ok()
     }
 
     /// Reloads whenever the files change or the sender sends, until that is dropped.
