@@ -2,10 +2,11 @@
 
 use std::fs;
 use std::net::TcpListener;
+use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use crate::cluster::{Cluster, PASSWORD, program, psql, succeed};
-use crate::common::{Product, assert_has};
+use crate::common::{Product, assert_has, finish};
 
 fn dump(db: &str) -> String {
     // Each dump has a random key of its own on the lines that begin with a backslash.
@@ -61,6 +62,47 @@ fn the_password_is_never_shown_or_stored() {
     let mut by_variable = Product::on(&db.replace(&format!(":{PASSWORD}"), ""));
     by_variable.env.push(("PGPASSWORD".to_owned(), PASSWORD.to_owned()));
     assert_has(&by_variable.run("keys list"), "all");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn the_password_file_is_found_matched_and_refused_as_libpq_does() {
+    let cluster = Cluster::start();
+    let db = cluster.database("intel").replace(&format!(":{PASSWORD}"), "");
+    let product = Product::on(&db);
+    let right = format!("127.0.0.1:1:*:*:s3cret-of-another\n127.0.0.1:{}:intel:tester:\\{PASSWORD}\r\n", cluster.port);
+    let files = [
+        (".pgpass", &*right, 0o600),
+        ("right", &right, 0o400),
+        ("open", &right, 0o640),
+        ("wrong", "*:*:*:*:s3cret-of-old", 0o600),
+        ("other", "*:*:other:*:s3cret-of-another", 0o600),
+    ];
+    for (name, text, mode) in files {
+        product.write(name, text);
+        fs::set_permissions(product.path(name), PermissionsExt::from_mode(mode)).unwrap();
+    }
+    let cases = [
+        ("", ("HOME", "."), ""),
+        ("", ("PGPASSFILE", "right"), ""),
+        ("?passfile=right", ("PGPASSFILE", "wrong"), ""),
+        ("?passfile=wrong", ("PGPASSWORD", PASSWORD), ""),
+        ("?passfile=wrong", ("HOME", "."), "the password came from wrong"),
+        ("?passfile=open", ("HOME", "."), "use chmod 600"),
+        ("?passfile=other", ("HOME", "."), "other has no password for"),
+        ("?passfile=missing", ("HOME", "."), "there is no password file missing"),
+        ("?passfile=.", ("HOME", "."), "not a plain file"),
+    ];
+    for (parameters, variable, refusal) in cases {
+        let url = format!("{db}{parameters}");
+        let ran = finish(product.command(&format!("--db {url} keys list")).envs([variable]));
+        assert!((ran.status == 0) == refusal.is_empty() && ran.stderr.contains(refusal), "{parameters}: {ran:?}");
+        assert!(!format!("{ran:?}").contains("s3cret"), "{ran:?}");
+
+        let mut libpq = Command::new(program("psql"));
+        libpq.args(["-Xw", &url, "-c", "SELECT 1"]).current_dir(&product.folder).env_clear().envs([variable]);
+        assert_eq!(finish(&mut libpq).status == 0, refusal.is_empty(), "psql differs: {parameters}");
+    }
 }
 
 #[test]

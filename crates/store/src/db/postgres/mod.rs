@@ -1,6 +1,7 @@
 //! PostgreSQL, made to behave as the store's logic expects: one writer at a time, and readers that see one state.
 
 mod dialect;
+mod passfile;
 mod session;
 mod tls;
 mod url;

@@ -70,13 +70,17 @@ impl Session {
             for address in addresses(endpoint, limit).map_err(&mut note).unwrap_or_default() {
                 let mut config = url.config.clone();
                 config.host(&endpoint.host).port(endpoint.port);
+                let of_password = url.password_file.as_ref().map(|file| file.fill_in(&mut config, endpoint));
                 match address {
                     Some(address) => config.hostaddr(address),
                     None => config.ssl_mode(SslMode::Disable),
                 };
-                match Self::connect_once(config, tls.clone(), limit) {
-                    Ok(session) => return Ok(session),
-                    Err(error) => note(error),
+                match (Self::connect_once(config, tls.clone(), limit), of_password) {
+                    (Ok(session), _) => return Ok(session),
+                    (Err(Error::Unreachable(cause)), Some(remark)) if cause.contains("password") => {
+                        note(Error::Unreachable(format!("{cause} ({remark})")));
+                    }
+                    (Err(error), _) => note(error),
                 }
             }
         }

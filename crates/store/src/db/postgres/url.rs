@@ -9,12 +9,13 @@ use percent_encoding::percent_decode_str;
 use tokio_postgres::Config;
 use tokio_postgres::config::{SslMode, TargetSessionAttrs};
 
+use super::passfile::PasswordFile;
 use super::tls::TlsOptions;
 use crate::{Error, Result};
 
 const SCHEMES: [&str; 2] = ["postgres://", "postgresql://"];
 /// Where Debian and Red Hat keep the server's socket.
-const DEFAULT_HOST: &str = "/var/run/postgresql";
+pub(super) const DEFAULT_HOST: &str = "/var/run/postgresql";
 const DEFAULT_PORT: u16 = 5432;
 pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// With these a dead peer is noticed within half a minute. The URL's own parameters come later, and win.
@@ -28,6 +29,8 @@ pub struct PostgresUrl {
     pub(super) config: Config,
     pub(super) endpoints: Vec<Endpoint>,
     pub(super) tls: TlsOptions,
+    /// `None` if a password was given in another way.
+    pub(super) password_file: Option<PasswordFile>,
 }
 
 #[derive(Clone)]
@@ -107,7 +110,7 @@ impl PostgresUrl {
         let (credentials, place) = place.split_at(place.find('@').map_or(0, |at| at + 1));
         let (authority, name) = place.split_once('/').unwrap_or((place, ""));
         let (mut tls, mut lists) = (TlsOptions::from_variables(variable), Lists::from_authority(authority)?);
-        let (mut parameters, mut names) = (vec![DEFAULTS.to_owned()], Vec::new());
+        let (mut parameters, mut names, mut passfile) = (vec![DEFAULTS.to_owned()], Vec::new(), None);
         for parameter in query.split('&').filter(|parameter| !parameter.is_empty()) {
             let (name, value) = parameter.split_once('=').ok_or_else(|| invalid("a parameter has no value"))?;
             names.push(name);
@@ -115,6 +118,7 @@ impl PostgresUrl {
                 ("host", _) => lists.hosts = decode(value),
                 ("hostaddr", _) => lists.addresses = decode(value),
                 ("port", _) => lists.ports = decode(value),
+                ("passfile", _) => passfile = Some(decode(value)),
                 ("keepalives_count", _) => parameters.push(format!("keepalives_retries={value}")),
                 ("target_session_attrs", "primary") => parameters.push(format!("{name}=read-write")),
                 ("target_session_attrs", "standby") => parameters.push(format!("{name}=read-only")),
@@ -145,7 +149,9 @@ impl PostgresUrl {
         }
         let mode = tls.mode().map_err(invalid)?;
         config.ssl_mode(if endpoints.iter().all(Endpoint::is_socket) { SslMode::Disable } else { mode.for_driver() });
-        Ok(Self { config, endpoints, tls })
+        let lacks_password = config.get_password().is_none_or(<[u8]>::is_empty);
+        let password_file = PasswordFile::choose(passfile, variable).filter(|_| lacks_password);
+        Ok(Self { config, endpoints, tls, password_file })
     }
 }
 
