@@ -1,6 +1,7 @@
 //! One pull of one feed, from claiming its turn to recording how it went.
 
 mod health;
+mod interval;
 pub mod schedule;
 mod setup;
 mod slots;
@@ -14,7 +15,8 @@ use hostintel_feeds::ReadOptions;
 use hostintel_model::{FeedName, Time, printable};
 use hostintel_pull::{Batch, Client, Key, Limits, Pace, Place, Provider, PullError, Round, Source};
 use hostintel_store::{Counts, Feed, FeedSettings, Listing, PullSource, Store};
-pub use setup::{Interval, PullFlags, check_pull, source_of};
+pub use interval::Interval;
+pub use setup::{PullFlags, check_pull, source_of};
 
 use crate::ingest::{Gathering, read_options};
 use crate::inputs::each_unpacked;

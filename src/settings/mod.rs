@@ -1,5 +1,6 @@
 //! Flags, environment and configuration file, in that order of precedence; and the real clock.
 
+mod messages;
 mod serve;
 
 use std::fs;
@@ -8,6 +9,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 use hostintel_model::{Clock, Time};
+use messages::without_values;
 use serde::Deserialize;
 pub use serve::{DEFAULT_LISTEN, LogFormat, LogLevel, ServeSettings, TlsSettings};
 
@@ -49,20 +51,6 @@ impl ConfigFile {
         file.enrich.anchor(&path.with_file_name(""));
         Ok(file)
     }
-}
-
-/// Serde quotes what it did not expect. A misspelt name is worth showing; anything else may be a secret.
-fn without_values(message: &str) -> String {
-    for (opening, quote) in [("string ", '"'), ("unknown variant ", '`'), ("unknown field ", '`')] {
-        let Some((before, rest)) = message.split_once(&format!("{opening}{quote}")) else { continue };
-        let (value, after) = rest.rsplit_once(&format!("{quote}, expected")).unwrap_or((rest, ""));
-        let value = value.trim_end_matches("`, there are no fields");
-        if quote == '"' || !value.chars().all(|letter| letter.is_alphanumeric() || "-_.".contains(letter)) {
-            let expected = if after.is_empty() { "" } else { ", expected" };
-            return format!("{before}{}{expected}{after}", opening.trim_end());
-        }
-    }
-    message.to_owned()
 }
 
 impl Settings {

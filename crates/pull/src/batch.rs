@@ -141,7 +141,7 @@ impl Documents {
 }
 
 /// Lines are counted here because a reader passes over a title, which is also how a message begins.
-fn judge_list(opening: &[u8], options: &ReadOptions) -> Result<(), PullError> {
+pub fn judge_list(opening: &[u8], options: &ReadOptions) -> Result<(), PullError> {
     let summary = read_reports(&mut &*opening, options, &mut Discard).ok();
     let Some(tally) = summary.filter(|summary| summary.format == Format::List).map(|summary| summary.tally) else {
         return Ok(());

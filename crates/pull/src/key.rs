@@ -59,7 +59,7 @@ impl Key {
     }
 
     /// Reads with the key overwritten by asterisks, so that a record which echoes it cannot store it.
-    pub(crate) fn mask<'a>(&'a self, input: &'a mut dyn Read) -> impl Read + 'a {
+    pub fn mask<'a>(&'a self, input: &'a mut dyn Read) -> impl Read + 'a {
         let spellings = self.spellings.iter().filter(|spelling| spelling.len() >= SHORTEST_MASKED).collect();
         Masked { input, spellings, buffer: Vec::new(), start: 0, ready: 0 }
     }

@@ -12,6 +12,8 @@ mod batch;
 mod client;
 mod connections;
 mod error;
+#[doc(hidden)]
+pub mod fuzzing;
 pub mod http;
 mod key;
 mod pace;

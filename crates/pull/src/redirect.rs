@@ -9,13 +9,7 @@ use crate::{Key, PullError};
 
 /// Where a redirect from `from` leads. `home` is the URL that the operator configured, and `innermost` is as far
 /// in as the redirect may lead. A name is checked against that later, when it is looked up.
-pub(crate) fn target(
-    home: &Url,
-    from: &Url,
-    innermost: Zone,
-    location: &str,
-    key: Option<&Key>,
-) -> Result<Url, PullError> {
+pub fn target(home: &Url, from: &Url, innermost: Zone, location: &str, key: Option<&Key>) -> Result<Url, PullError> {
     let to = from.join(location).map_err(|_| PullError::Redirect("its target is not a URL"))?;
     let refusal = if !matches!(to.scheme(), "http" | "https") {
         "its target is not an HTTP URL"

@@ -123,7 +123,7 @@ pub(crate) fn header_text<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Opti
 }
 
 /// In seconds. A date is measured against the server's own clock, if it gives that.
-pub(crate) fn retry_after(headers: &HeaderMap, now: Time) -> Option<u64> {
+pub fn retry_after(headers: &HeaderMap, now: Time) -> Option<u64> {
     let date = |name| {
         let time = httpdate::parse_http_date(header_text(headers, name)?).ok()?;
         Some(time.duration_since(UNIX_EPOCH).ok()?.as_secs())

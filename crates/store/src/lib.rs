@@ -15,6 +15,8 @@ mod error;
 mod events;
 mod families;
 mod feeds;
+#[doc(hidden)]
+pub mod fuzzing;
 mod guard;
 mod history;
 mod import;

@@ -79,7 +79,7 @@ fn message(error: ReadError) -> String {
 }
 
 /// The input's length chooses them, so that an input stays a file that `hostintel import` can be given.
-fn options(input: &[u8], format: Option<Format>) -> ReadOptions {
+pub fn options(input: &[u8], format: Option<Format>) -> ReadOptions {
     let mut options = ReadOptions { format, restricted: input.len() % 2 == 1, ..ReadOptions::new(now()) };
     options.date_order = [Some(DateOrder::DayFirst), Some(DateOrder::MonthFirst), None, None, None][input.len() % 5];
     if input.len().is_multiple_of(3) {

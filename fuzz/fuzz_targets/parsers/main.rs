@@ -15,9 +15,12 @@ mod logs;
 mod memory;
 mod network;
 mod packaging;
+mod pulls;
 mod reads;
 mod reference;
 mod service;
+mod settings;
+mod store;
 mod target;
 mod values;
 
@@ -36,6 +39,9 @@ static CHOSEN: LazyLock<Target> = LazyLock::new(|| {
         reference::targets,
         network::targets,
         logs::targets,
+        pulls::targets,
+        store::targets,
+        settings::targets,
     ];
     let mut targets = kinds.into_iter().flat_map(|targets| targets());
     let Ok(name) = env::var("FUZZ_TARGET") else {

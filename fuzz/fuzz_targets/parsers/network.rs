@@ -9,7 +9,7 @@ use std::net::IpAddr;
 
 use hostintel_enrich::dns::Sinkholes;
 use hostintel_enrich::network::{Atlas, Database, Existing, Table};
-use hostintel_enrich::passive_dns::{Layout, Records};
+use hostintel_enrich::passive_dns::{Layout, Records, read_summary};
 use hostintel_model::{Context, InfraType};
 use serde_json::json;
 
@@ -112,6 +112,7 @@ fn passive_dns_seeds() -> Seeds {
 }
 
 fn passive_dns(input: &[u8]) {
+    assert_eq!(read_summary(&mut &input[..]).ok(), read_summary(&mut BufReader::new(Trickle(input))).ok());
     let totals = |documents: &mut [&mut dyn BufRead]| {
         let mut records = Records::default();
         for document in documents {

@@ -4,4 +4,4 @@ mod provider;
 mod records;
 
 pub use provider::{Client, Provider, ProviderError, SetupError};
-pub use records::{Layout, RecordError, Records};
+pub use records::{Layout, RecordError, Records, read_summary};

@@ -111,7 +111,7 @@ impl Records {
 }
 
 /// The total of a DNSDB summary.
-pub(super) fn read_summary(input: &mut dyn BufRead) -> Result<u64, RecordError> {
+pub fn read_summary(input: &mut dyn BufRead) -> Result<u64, RecordError> {
     let mut total = 0;
     let is_framed = each_object(input, |summary| count(summary).map(|count| total = count))?;
     if is_framed { Ok(total) } else { Err(RecordError::CutOff) }

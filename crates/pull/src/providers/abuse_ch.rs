@@ -107,13 +107,16 @@ pub(super) fn query_urlhaus(client: &mut Client, round: &Round, mut documents: D
     let body = client.get(url, now)?.bytes()?;
     let document = documents.download("the reply", |output| output.write_all(&body).map_err(PullError::Scratch))?;
     documents.keep(document);
-    // The import judges a reply of any other shape.
-    let RecentUrls { urls } = serde_json::from_slice(&body).unwrap_or_default();
-    let oldest = urls.iter().filter_map(|url| url.date_added.as_ref()?.parse::<Time>().ok()).min();
-    let is_full = urls.len() >= limit.min(URLHAUS_API_ENTRIES);
-    let reach = oldest.filter(|_| is_full).unwrap_or(now.plus_days(-URLHAUS_API_DAYS));
+    let reach = oldest_if_full(&body, limit.min(URLHAUS_API_ENTRIES)).unwrap_or(now.plus_days(-URLHAUS_API_DAYS));
     let gap = gap(round.place.caught_up_to, reach, "the query API gives at most 3 days and 1,000 URLs");
     Ok(Batch { gap, ..Batch::new(documents, Place::new(Some(now), &())) })
+}
+
+/// When the oldest URL of a reply was added, if it has `limit` of them.
+pub fn oldest_if_full(reply: &[u8], limit: usize) -> Option<Time> {
+    // The import judges a reply of any other shape.
+    let RecentUrls { urls } = serde_json::from_slice(reply).unwrap_or_default();
+    urls.iter().filter_map(|url| url.date_added.as_ref()?.parse().ok()).min().filter(|_| urls.len() >= limit)
 }
 
 /// The gap between the last pull and the earliest time that this one reached.

@@ -1,10 +1,11 @@
 //! One module for each way of asking a provider.
 
-mod abuse_ch;
+pub(crate) mod abuse_ch;
 mod file;
 mod misp;
 mod retries;
 mod triage;
+pub(crate) mod triage_reply;
 
 use url::Url;
 

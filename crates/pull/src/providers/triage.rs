@@ -9,11 +9,11 @@ use std::time::Duration;
 
 use hostintel_model::{DAY_SECONDS, Time};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use url::Url;
 
 use super::beneath;
 use super::retries::Retries;
+use super::triage_reply::{Page, Sample, marked_private};
 use crate::pace::HOUR;
 use crate::{Batch, Client, Documents, Place, PullError, Round, redirect};
 
@@ -28,7 +28,6 @@ const MOST_REMEMBERED: usize = 10_000;
 const GIVE_UP_SECONDS: u32 = 3 * DAY_SECONDS;
 /// Triage publishes no rate limit. This keeps us under five requests a second.
 const PAUSE: Duration = Duration::from_millis(200);
-const UNFINISHED: [&str; 5] = ["pending", "static_analysis", "scheduled", "running", "processing"];
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -50,19 +49,6 @@ struct Search {
     query: usize,
     /// Those that this query has given so far. The last is the next page's.
     offsets: Vec<String>,
-}
-
-struct Page {
-    samples: Vec<Sample>,
-    next: Option<String>,
-}
-
-struct Sample {
-    id: String,
-    is_private: bool,
-    is_finished: bool,
-    has_failed: bool,
-    completed: Option<Time>,
 }
 
 struct Fetcher<'a> {
@@ -223,50 +209,5 @@ impl Fetcher<'_> {
             std::thread::sleep(PAUSE);
         }
         self.client.get(url, self.round.options.now)?.bytes()
-    }
-}
-
-/// Only the search says that a sample is private, and the import must know. The last member of a name counts.
-fn marked_private(overview: &[u8]) -> Result<Vec<u8>, PullError> {
-    let members =
-        overview.trim_ascii_end().strip_suffix(b"}").ok_or(PullError::Unexpected("it is not a JSON object"))?;
-    Ok([members, br#","private":true}"#].concat())
-}
-
-impl Page {
-    /// `may_keep` says whether a text may go in the bookmark.
-    fn read(body: &[u8], may_keep: impl Fn(&str) -> bool) -> Result<Self, PullError> {
-        let page: Value = serde_json::from_slice(body).map_err(|_| PullError::Unexpected("the search gave no JSON"))?;
-        let items = match page.get("data") {
-            _ if !page["error"].is_null() => return Err(PullError::Unexpected("the search gave an error")),
-            Some(Value::Array(items)) => &items[..],
-            Some(Value::Null) => &[],
-            _ => return Err(PullError::Unexpected("the search gave no list of samples")),
-        };
-        let next = match &page["next"] {
-            Value::Null => None,
-            Value::String(next) if next.len() <= 512 && may_keep(next) => Some(next.clone()),
-            _ => return Err(PullError::Unexpected("the search gave an offset that cannot be used")),
-        };
-        let samples: Vec<Sample> =
-            items.iter().filter_map(Sample::read).filter(|sample| may_keep(&sample.id)).collect();
-        if samples.is_empty() && !items.is_empty() {
-            return Err(PullError::Unexpected("the search gave no sample with a sound id"));
-        }
-        Ok(Self { samples, next: next.filter(|next| !next.is_empty() && !items.is_empty()) })
-    }
-}
-
-impl Sample {
-    /// `None` unless its id is safe to make a path of.
-    fn read(item: &Value) -> Option<Self> {
-        let id = item["id"].as_str().filter(|id| (1..=64).contains(&id.len()))?;
-        id.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_')).then(|| Self {
-            id: id.to_owned(),
-            is_private: !matches!(item["private"], Value::Null | Value::Bool(false)),
-            is_finished: !item["status"].as_str().is_some_and(|status| UNFINISHED.contains(&status)),
-            has_failed: item["status"] == "failed",
-            completed: item["completed"].as_str().and_then(|time| time.parse().ok()),
-        })
     }
 }

@@ -9,7 +9,7 @@ use std::ops::Deref;
 use std::time::Duration;
 
 pub(crate) use postgres::Postgres;
-pub use postgres::PostgresUrl;
+pub use postgres::{PostgresUrl, find_password};
 pub(crate) use sqlite::Sqlite;
 pub(crate) use value::{Column, Row, Value, values};
 

@@ -9,6 +9,7 @@ use std::sync::LazyLock;
 use hostintel_model::{Confidence, Host, Label, Marks, Sighting, Time};
 pub(crate) use packed::Packer;
 use packed::Unpacker;
+pub use packed::repack_row;
 
 use crate::db::{Database, Row, Value, values};
 use crate::{Error, FeedId, ImportId, Result, View};

@@ -170,6 +170,14 @@ impl Unpacker {
     }
 }
 
+/// A row's events, read and packed again. `None` if the bytes are not ours.
+pub fn repack_row(row: &[u8]) -> Option<Vec<u8>> {
+    let (mut read, mut bytes) = (HostEvents::default(), Vec::new());
+    Unpacker::default().unpack(row, 0, 0, &mut read)?;
+    read.runs.iter().for_each(|run| pack(&read.events_of(run).collect::<Vec<_>>(), &mut bytes));
+    Some(bytes)
+}
+
 fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
     let (taken, rest) = bytes.split_first_chunk()?;
     *bytes = rest;

@@ -11,6 +11,7 @@ use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
 
 use foldhash::{HashMap, HashSet};
+pub use passfile::find_password;
 use session::{BRIEFLY, PATIENTLY, Session};
 pub use url::PostgresUrl;
 

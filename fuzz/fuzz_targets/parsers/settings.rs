@@ -1,0 +1,51 @@
+//! Durations, and the messages about a configuration file. The product's files are included, since it is a binary.
+
+#[path = "../../../src/pulls/interval.rs"]
+mod interval;
+#[path = "../../../src/settings/messages.rs"]
+mod messages;
+
+use std::collections::BTreeMap;
+
+use hostintel_api::LoggedRequests;
+use interval::Interval;
+use serde::Deserialize;
+use toml::Value;
+
+use crate::fixtures::literals;
+use crate::target::Target;
+
+const SOURCES: [&str; 2] = ["src/pulls/interval", "src/settings/messages"];
+/// No name of a setting looks like this.
+const SECRET: &str = "zq7:xw9@kv";
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Table {
+    #[serde(rename = "listen")]
+    _listen: Option<String>,
+}
+
+pub fn targets() -> Vec<Target> {
+    vec![Target::new("settings", check, || SOURCES.map(literals).concat(), &SOURCES)]
+}
+
+fn check(input: &[u8]) {
+    let text = &*String::from_utf8_lossy(input);
+    if let Ok(interval) = text.parse::<Interval>() {
+        assert!(interval.0 > 0);
+        assert_eq!(interval.to_string().parse(), Ok(interval));
+    }
+    // A secret that was pasted where a number, a word or a setting's name belongs.
+    for pasted in [format!("{text}{SECRET}"), format!("{SECRET}{text}")] {
+        let errors = [
+            Value::from(&*pasted).try_into::<u32>().err(),
+            Value::from(&*pasted).try_into::<LoggedRequests>().err(),
+            Value::from(BTreeMap::from([(&*pasted, 1)])).try_into::<Table>().err(),
+        ];
+        for error in errors {
+            let shown = messages::without_values(error.unwrap().message());
+            assert!(!shown.contains(SECRET), "{shown}");
+        }
+    }
+}
