@@ -60,6 +60,8 @@ fn a_wrong_setting_is_an_error_that_names_it_and_repeats_no_secret() {
         ("serve.limits.max_connections = 0", "nonzero"),
         ("serve.limits.idle_timeout = '5'", "a duration has a unit"),
         ("serve.log.format = 'xml'", "`text` or `json`"),
+        ("serve.log.format = 's3cret string \"'", "unknown variant, expected `text`"),
+        ("serve.'s3cret unknown variant `' = 1", "unknown field, expected one of"),
         ("serve.listen = '127.0.0.1'", "serve.listen: it is not an address and port"),
         ("serve.metrics.listen = '0.0.0.0:8080'", "metrics need one of their own"),
         ("serve.tls.key_file = 'text'", "missing field `certificate_file`"),
