@@ -18,6 +18,9 @@ const ENTRY_BYTES: usize = 1024;
 const FIRST_ENTRIES: usize = 32;
 const LEAST_DEFAULT_BYTES: u64 = 64 << 20;
 const DEFAULT_BYTES_A_SIGHTING: u64 = 13;
+/// A filter within both takes about a tenth of a millisecond.
+const LIGHT_VALUES: usize = 100;
+const LIGHT_POSTINGS: usize = 2000;
 
 /// All that an answer depends on, apart from the snapshot.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -142,19 +145,37 @@ impl Cache {
         })
     }
 
+    /// The hosts that answer a question, if they are cached or are a few that cached postings name.
+    pub fn light_selection(&self, snapshot: &Snapshot, question: &Question) -> Option<Selection> {
+        let Question { group, window, ref filter, .. } = *question;
+        if let Some(set) = self.set(question) {
+            return Some(set.selection.clone());
+        }
+        let is_light = is_common(question) && filter.values() <= LIGHT_VALUES;
+        let all = is_light.then(|| self.set(&Question::all(group, window)))??;
+        snapshot.narrow(&all.selection, filter, LIGHT_POSTINGS, |field| self.postings(question, field))
+    }
+
+    fn postings(&self, question: &Question, field: Field) -> Option<Arc<Postings>> {
+        match self.0.get(&Key::Postings(question.group, question.window, field)) {
+            Some(Entry::Postings(postings)) => Some(postings),
+            _ => None,
+        }
+    }
+
     fn select(&self, snapshot: &Snapshot, question: &Question) -> Selection {
         let Question { group, window, ref filter, .. } = *question;
-        if filter.is_empty() || !is_common(question) || self.0.capacity() == 0 {
-            return snapshot.select_all(question);
-        }
-        let all = &self.set_or_select(snapshot, &Question::all(group, window)).selection;
-        snapshot.narrow(all, filter, |field| match self.0.get(&Key::Postings(group, window, field)) {
-            Some(Entry::Postings(postings)) => postings,
-            _ => {
+        let by_postings = || {
+            let all = &self.set_or_select(snapshot, &Question::all(group, window)).selection;
+            let make = |field| {
                 let postings = Arc::new(snapshot.postings(all, field));
                 self.0.insert(Key::Postings(group, window, field), Entry::Postings(postings.clone()));
                 postings
-            }
-        })
+            };
+            snapshot
+                .narrow(all, filter, usize::MAX, |field| self.postings(question, field).or_else(|| Some(make(field))))
+        };
+        let has_postings = !filter.is_empty() && is_common(question) && self.0.capacity() > 0;
+        has_postings.then(by_postings).flatten().unwrap_or_else(|| snapshot.select_all(question))
     }
 }

@@ -134,8 +134,8 @@ impl Postings {
         size_of_val(&self.keys[..]) + size_of_val(&self.starts[..]) + size_of_val(&self.rows[..])
     }
 
-    /// The rows that have a key in any of the ranges, ascending.
-    fn rows_of(&self, ranges: &[RangeInclusive<Key>]) -> Cow<'_, [u32]> {
+    /// The rows that have a key in any of the ranges, ascending. `None` if that means merging more than `most`.
+    fn rows_of(&self, ranges: &[RangeInclusive<Key>], most: usize) -> Option<Cow<'_, [u32]>> {
         let mut spans: Vec<(usize, usize)> = (ranges.iter())
             .map(|range| {
                 (
@@ -148,18 +148,18 @@ impl Postings {
         if let [(first, end)] = spans[..]
             && end - first <= 1
         {
-            return rows(first, end).into();
+            return Some(rows(first, end).into());
         }
         // Networks may overlap, and no key is to be read twice.
         spans.sort_unstable();
         let (mut all, mut done) = (Vec::<u32>::new(), 0);
         for (first, end) in spans {
-            all.extend(rows(first.max(done), end.max(done)));
+            all.extend(Some(rows(first.max(done), end.max(done))).filter(|rows| rows.len() <= most - all.len())?);
             done = end.max(done);
         }
         all.sort();
         all.dedup();
-        all.into()
+        Some(all.into())
     }
 }
 
@@ -187,17 +187,33 @@ impl Snapshot {
     }
 
     /// The rows of `all` that a filter selects. `postings` gives those of `all` for a field.
-    pub fn narrow(&self, all: &Selection, filter: &Filter, postings: impl Fn(Field) -> Arc<Postings>) -> Selection {
+    ///
+    /// `None` if it lacks some, or if a step would read more than `most` rows or series.
+    pub fn narrow(
+        &self,
+        all: &Selection,
+        filter: &Filter,
+        most: usize,
+        postings: impl Fn(Field) -> Option<Arc<Postings>>,
+    ) -> Option<Selection> {
         let any_hasher = RandomState::default();
         let fields = Field::ALL.into_iter().filter(|field| !field.wanted(filter, self, &any_hasher).is_empty());
-        let fields: Vec<(Field, Arc<Postings>)> = fields.map(|field| (field, postings(field))).collect();
-        let mut lists: Vec<Cow<[u32]>> =
-            fields.iter().map(|(field, found)| found.rows_of(&field.wanted(filter, self, &found.hasher))).collect();
+        let fields: Vec<(Field, Arc<Postings>)> =
+            fields.map(|field| Some((field, postings(field)?))).collect::<Option<_>>()?;
+        let mut lists: Vec<Cow<[u32]>> = (fields.iter())
+            .map(|(field, found)| found.rows_of(&field.wanted(filter, self, &found.hasher), most))
+            .collect::<Option<_>>()?;
         lists.sort_by_key(|list| list.len());
-        let Some((shortest, others)) = lists.split_first() else { return all.clone() };
+        let Some((shortest, others)) = lists.split_first() else { return Some(all.clone()) };
+        if shortest.len() > most {
+            return None;
+        }
         let in_all = shortest.iter().filter(|place| others.iter().all(|list| list.binary_search(place).is_ok()));
         let ids = all.ids();
         let found = Selection::new(all.group, all.window.clone(), in_all.map(|&place| ids[place as usize]).collect());
-        if fields.iter().any(|(field, _)| field.has_shared_keys(filter)) { self.scan(&found, filter) } else { found }
+        match fields.iter().any(|(field, _)| field.has_shared_keys(filter)) {
+            true => (self.weight(&found) <= most).then(|| self.scan(&found, filter)),
+            false => Some(found),
+        }
     }
 }

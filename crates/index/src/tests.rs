@@ -314,8 +314,12 @@ fn compare(rng: &mut Rng, world: &World, snapshot: &Snapshot) -> usize {
     let (total, rows) = read(Some(&host), 0, 1);
     assert_eq!((total, rows.first()), (found.iter().count(), found));
     let (all, filter) = (snapshot.select_all(&Question::all(group, window)), random_filter(rng));
-    let narrowed = snapshot.narrow(&all, &filter, |field| Arc::new(snapshot.postings(&all, field)));
-    assert_eq!(narrowed.ids(), snapshot.scan(&all, &filter).ids(), "{filter:?}");
+    let narrow = |most| snapshot.narrow(&all, &filter, most, |field| Some(Arc::new(snapshot.postings(&all, field))));
+    let scanned = snapshot.scan(&all, &filter);
+    assert_eq!(narrow(usize::MAX).unwrap().ids(), scanned.ids(), "{filter:?}");
+    // Within a budget it gives all of the rows or gives up, and never some of them.
+    let is_whole = |found: crate::Selection| found.ids() == scanned.ids() && (filter.is_empty() || found.rows() <= 3);
+    assert!(narrow(3).is_none_or(is_whole), "{filter:?}");
     expected.len()
 }
 

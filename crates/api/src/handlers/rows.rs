@@ -27,7 +27,8 @@ pub async fn list(mut call: Call<'_>) -> Answer {
     let is_heavy_host = key.question.host.as_ref().is_some_and(|host| is_heavy_host(&call, host));
     let needs_set = key.question.needs_scan() || is_heavy_host;
     let selection = match needs_set {
-        true => call.served.cache.set(&key.question).map(|set| set.selection.page(page.skip(), page.size())),
+        true => (call.served.cache.light_selection(&call.served.snapshot, &key.question))
+            .map(|all| all.page(page.skip(), page.size())),
         false if page.limit > LIGHT_ROWS && key.question.host.is_none() => None,
         false => Some(call.served.snapshot.select(&key.question, page.skip(), page.size())),
     };

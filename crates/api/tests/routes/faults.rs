@@ -55,3 +55,16 @@ async fn a_key_that_floods_the_workers_gets_a_quick_503_while_lookups_and_other_
         assert_eq!(answer.await.status(), 200);
     }
 }
+
+#[tokio::test]
+async fn once_a_field_has_postings_a_rare_value_waits_for_no_worker() {
+    let api = Api::limited(Arc::new(|| time("2026-12-25T12:00:00Z")), None, Limits::default());
+    api.publish(snapshot());
+    let ask = |target| api.respond(Request::get(target).header(ALL.0, ALL.1).body(Full::default()).unwrap());
+    assert_eq!(ask("/v1/diresearch?domain=other.example").await.status(), 200);
+    let polled =
+        Box::pin(ask("/v1/diresearch?domain=c2.example")).as_mut().poll(&mut Context::from_waker(Waker::noop()));
+    let std::task::Poll::Ready(answer) = polled else { panic!("it went to a worker") };
+    let page: Value = serde_json::from_slice(&answer.into_body().collect().await.unwrap().to_bytes()).unwrap();
+    assert_eq!((&page["rows"][0]["host"], &page["pagination"]["total_rows"]), (&json!("c2.example"), &json!(1)));
+}
