@@ -2,6 +2,7 @@
 
 use hostintel_model::{Time, built_in_policy};
 
+use crate::context::format_2;
 use crate::db::{Access, Contents, Database, Transaction, values};
 use crate::events::format_1;
 use crate::log::random_tag;
@@ -10,9 +11,10 @@ use crate::{Error, Result};
 /// A script, and what is then done that SQL cannot say.
 type Migration = (&'static str, Option<fn(&Transaction) -> Result<()>>);
 
-const MIGRATIONS: [Migration; 2] = [
+const MIGRATIONS: [Migration; 3] = [
     (include_str!("../migrations/0001-first.sql"), None),
     (include_str!("../migrations/0002-packed-events.sql"), Some(format_1::repack)),
+    (include_str!("../migrations/0003-packed-contexts.sql"), Some(format_2::repack)),
 ];
 
 pub const FORMAT_VERSION: i64 = MIGRATIONS.len() as i64;

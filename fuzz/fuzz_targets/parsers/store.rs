@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use hostintel_store::Location;
-use hostintel_store::fuzzing::{find_password, repack_row};
+use hostintel_store::fuzzing::{find_password, repack_context, repack_row};
 
 use crate::fixtures::{literals, texts};
 use crate::target::{Seeds, Target};
@@ -20,6 +20,7 @@ pub fn targets() -> Vec<Target> {
         Target::new("postgres-url", url, url_seeds, &URL),
         Target::new("postgres-passfile", passfile, || literals(PASSFILE), &[PASSFILE]),
         Target::new("store-events", events, event_seeds, &["crates/store/src/events/packed"]),
+        Target::new("store-contexts", context, context_seeds, &["crates/store/src/context/packed"]),
     ]
 }
 
@@ -65,5 +66,18 @@ fn event_seeds() -> Seeds {
 fn events(input: &[u8]) {
     if let Some(packed) = repack_row(input) {
         assert_eq!(repack_row(&packed), Some(packed));
+    }
+}
+
+/// An empty context, and one with every field.
+fn context_seeds() -> Seeds {
+    let one = &[1, 0, 0, 0][..];
+    let full = [b"\x01\x03NL\x05\x01", &[7; 12][..], one, b"x", one, &[192, 0, 2, 7], one, &[32; 16], one, &[9; 10]];
+    vec![vec![0; 34], full.concat()]
+}
+
+fn context(input: &[u8]) {
+    if let Some(packed) = repack_context(input) {
+        assert_eq!((packed.len(), repack_context(&packed)), (input.len(), Some(packed)));
     }
 }

@@ -1,18 +1,16 @@
 //! Context records: staged like an import, so that a file goes in whole or not at all.
 
+pub(crate) mod format_2;
+pub(crate) mod packed;
 mod updates;
 
-use std::num::NonZeroU32;
-
 use foldhash::HashMap;
-use hostintel_model::{Context, ContextUpdate, Day, DnsStatus, Host, InfraType, Patch};
+use hostintel_model::{Context, ContextUpdate, Day, Host, InfraType, Patch};
 pub use updates::ContextSpool;
 
 use crate::batch::{self, Batch, STEP_RECORDS};
-use crate::db::{Database, Row, Transaction, values};
+use crate::db::{Database, Transaction, values};
 use crate::{Change, Error, Progress, Result, Scope, Store, View};
-
-const WIDTH: usize = 12;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct ContextCounts {
@@ -186,37 +184,10 @@ fn revise<E: From<Error>>(
 }
 
 fn write(tx: &Transaction, batch: i64, revisions: &[Revision]) -> Result<()> {
-    let lists = |revision: &Revision| {
-        let after = &revision.after.context;
-        let addresses: Vec<String> = after.resolved_ips.iter().map(ToString::to_string).collect();
-        let blocks: Vec<String> = after.blocks.iter().map(|(day, count)| format!("{}:{count}", day.number())).collect();
-        (addresses.join(" "), blocks.join(" "))
-    };
-    let lists: Vec<(String, String)> = revisions.iter().map(lists).collect();
-    let (mut rows, mut superseded) = (Vec::with_capacity(revisions.len() * WIDTH), Vec::new());
-    for (Revision { host, replaces, after, .. }, (addresses, blocks)) in revisions.iter().zip(&lists) {
-        let StoredContext { context: after, outdated, is_classified } = after;
-        if let Some(current) = *replaces {
-            superseded.extend(values![host, current]);
-        }
-        let row: [_; WIDTH] = values![
-            host,
-            batch,
-            after.dns_status.map(DnsStatus::code),
-            addresses,
-            after.asn.map(NonZeroU32::get),
-            after.as_org.as_deref(),
-            after.country.as_ref(),
-            after.infra_type.map(InfraType::code),
-            after.passive_dns_hits,
-            blocks,
-            *outdated,
-            *is_classified,
-        ];
-        rows.extend(row);
-    }
+    let superseded = revisions.iter().filter_map(|revision| Some(values![&revision.host, revision.replaces?]));
+    let superseded: Vec<_> = superseded.flatten().collect();
     tx.execute_each("DELETE FROM contexts WHERE host = ?1 AND batch_id < ?2", 2, &superseded)?;
-    tx.insert_rows("contexts", WIDTH, &rows)
+    packed::insert(tx, revisions.iter().map(|revision| (&revision.host, batch, &revision.after)))
 }
 
 impl View<'_> {
@@ -256,8 +227,7 @@ impl ContextWrites<'_> {
 fn each_context(db: &dyn Database, scope: Scope, visit: &mut dyn FnMut(Host, &[i64], StoredContext)) -> Result<()> {
     const CHANGED: &str = "SELECT host FROM contexts WHERE batch_id IN (
         SELECT object_id FROM changes WHERE serial > ?1 AND kind = 'context')";
-    const SELECT: &str = "SELECT host, batch_id, dns_status, resolved_ips, asn, as_org, country, infra_type,
-        passive_dns_hits, blocks, outdated, is_classified FROM contexts WHERE {hosts} ORDER BY host, batch_id";
+    const SELECT: &str = "SELECT host, batch_id, packed FROM contexts WHERE {hosts} ORDER BY host, batch_id";
     let ignored = batch::ignored(db)?;
     let (mut latest, mut batches) = (None::<(Host, StoredContext)>, Vec::new());
     scope.query(db, SELECT, CHANGED, &mut |row| {
@@ -267,7 +237,7 @@ fn each_context(db: &dyn Database, scope: Scope, visit: &mut dyn FnMut(Host, &[i
                 visit(finished, &batches, context);
                 batches.clear();
             }
-            latest = Some((host, read(row)?));
+            latest = Some((host, packed::unpack(row.get(2)?).ok_or(Error::Damaged("context"))?));
             batches.push(batch);
         }
         Ok(())
@@ -276,25 +246,4 @@ fn each_context(db: &dyn Database, scope: Scope, visit: &mut dyn FnMut(Host, &[i
         visit(host, &batches, context);
     }
     Ok(())
-}
-
-fn read(row: &dyn Row) -> Result<StoredContext> {
-    fn list<T>(text: &str, read: impl Fn(&str) -> Option<T>) -> Result<Box<[T]>> {
-        text.split_ascii_whitespace().map(read).collect::<Option<_>>().ok_or(Error::Damaged("context"))
-    }
-    let block = |text: &str| {
-        let (day, count) = text.split_once(':')?;
-        Some((Day::from_number(day.parse().ok()?), count.parse().ok()?))
-    };
-    let context = Context {
-        dns_status: row.get(2)?,
-        resolved_ips: list(row.get(3)?, |address| address.parse().ok())?,
-        asn: row.get::<Option<u32>>(4)?.and_then(NonZeroU32::new),
-        as_org: row.get::<Option<&str>>(5)?.map(Into::into),
-        country: row.get(6)?,
-        infra_type: row.get(7)?,
-        passive_dns_hits: row.get(8)?,
-        blocks: list(row.get(9)?, block)?,
-    };
-    Ok(StoredContext { context, outdated: row.get(10)?, is_classified: row.get(11)? })
 }

@@ -14,7 +14,7 @@
 
 use std::sync::Arc;
 
-use foldhash::HashSet;
+use foldhash::HashMap;
 use hostintel_model::{Confidence, FeedType, Host, Label, Port, Sha256, Sighting, SourceKind, Time};
 
 use super::{Action, Event, HostEvents, Run, mark_bits, read_marks};
@@ -117,7 +117,8 @@ fn pack(run: &[Event], bytes: &mut Vec<u8>) {
 /// Reads rows, and shares one copy of each label among them.
 #[derive(Default)]
 pub(crate) struct Unpacker {
-    labels: HashSet<Arc<str>>,
+    /// By their bytes, so that each is checked for UTF-8 only once.
+    labels: HashMap<Box<[u8]>, Arc<str>>,
 }
 
 impl Unpacker {
@@ -158,15 +159,16 @@ impl Unpacker {
 
     fn take_label(&mut self, bytes: &mut &[u8]) -> Option<Arc<str>> {
         let length = u16::from_le_bytes(take(bytes)?);
-        let text = str::from_utf8(bytes.split_off(..usize::from(length))?).ok()?;
-        Some(self.labels.get(text).cloned().unwrap_or_else(|| {
-            if self.labels.len() == Self::MOST_LABELS {
-                self.labels.clear();
-            }
-            let label = Arc::<str>::from(text);
-            self.labels.insert(label.clone());
-            label
-        }))
+        let text = bytes.split_off(..usize::from(length))?;
+        if let Some(label) = self.labels.get(text) {
+            return Some(label.clone());
+        }
+        if self.labels.len() == Self::MOST_LABELS {
+            self.labels.clear();
+        }
+        let label = Arc::<str>::from(str::from_utf8(text).ok()?);
+        self.labels.insert(text.into(), label.clone());
+        Some(label)
     }
 }
 

@@ -142,7 +142,7 @@ fn a_check_names_each_kind_of_damage() {
         ("DELETE FROM events WHERE host = 'b.example'", "has no event"),
         ("DELETE FROM import_hosts", "not listed with its import"),
         ("UPDATE events SET host = 'not a host' WHERE host = 'b.example'", "sightings: the store is damaged"),
-        ("UPDATE contexts SET resolved_ips = 'none'", "it holds an invalid context"),
+        ("UPDATE contexts SET packed = substr(packed, 1, 20)", "it holds an invalid context"),
         ("UPDATE reviews SET decision = 99", "it holds an invalid decision"),
         ("INSERT INTO guard_rules VALUES (9, 'a.example', 0)", "belongs to no list"),
         ("DROP TABLE log_marks", "the table log_marks"),

@@ -4,6 +4,7 @@ mod backups;
 mod databases;
 mod files;
 mod imports;
+mod migrations;
 mod place;
 mod retention;
 mod settings;

@@ -63,6 +63,12 @@ impl Place {
         }
     }
 
+    pub fn set_format(&self, format: i64) {
+        let setting =
+            if self.postgres.is_some() { "UPDATE hostintel_format SET format" } else { "PRAGMA user_version" };
+        self.execute(&format!("{setting} = {format}"));
+    }
+
     pub fn rows_in(&self, table: &str) -> u32 {
         let count = format!("SELECT count(*) FROM {table}");
         match self.url() {
