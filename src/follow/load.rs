@@ -1,5 +1,7 @@
 //! Carries what the store's log names into the index.
 
+use std::collections::VecDeque;
+
 use foldhash::HashSet;
 use hostintel_index::{ContextWrite, Editor, Snapshot, Version};
 use hostintel_model::{Context, Host};
@@ -34,25 +36,20 @@ impl Loaded {
         let horizon = view.horizon()?;
         editor.extend_log(view.log_from(0, horizon)?, horizon);
         let (writes, stories) = (view.context_writes(horizon)?, view.stories(Scope::All, horizon)?);
+        let mut contexts = VecDeque::new();
         // Hosts go in in the order of their names, which the index takes fastest.
         view.each_stretch(|hosts| {
-            let mut contexts = Vec::new();
-            writes.each_context(hosts, |host, context, serial| contexts.push((host, context, serial)))?;
-            let mut contexts = contexts.into_iter().peekable();
-            let set_context = |editor: &mut Editor, (host, context, serial): (Host, Context, Option<u64>)| {
-                editor.set_written_context(
-                    host,
-                    context,
-                    serial.map(|serial| ContextWrite { serial, is_only_one: false }),
-                );
-            };
-            stories.each(hosts, |host, story| {
-                while let Some(context) = contexts.next_if(|(next, ..)| *next <= host) {
-                    set_context(&mut editor, context);
-                }
-                set_story(&mut editor, host, story);
+            writes.each_context(hosts, |host, context, serial| {
+                contexts.push_back((host, context, serial.map(|serial| ContextWrite { serial, is_only_one: false })));
             })?;
-            contexts.for_each(|context| set_context(&mut editor, context));
+            stories.each(hosts, |host, story| {
+                while let Some((earlier, context, write)) = contexts.pop_front_if(|(next, ..)| *next < host) {
+                    editor.set_written_context(earlier, context, write);
+                }
+                let own = contexts.pop_front_if(|(next, ..)| *next == host && story.is_reported());
+                set_story(&mut editor, &host, story, own.map(|(_, context, write)| (context, write)));
+            })?;
+            contexts.drain(..).for_each(|(host, context, write)| editor.set_written_context(host, context, write));
             Ok(())
         })?;
         for record in view.reviews()? {
@@ -96,14 +93,16 @@ impl Loaded {
             let catalogue = view.catalogue()?;
             let affected = self.snapshot.hosts_affected_by(&catalogue);
             editor.set_catalogue(catalogue);
-            view.each_story(Scope::Hosts(&affected), horizon, |host, story| set_story(&mut editor, host, story))?;
+            view.each_story(Scope::Hosts(&affected), horizon, |host, story| {
+                set_story(&mut editor, &host, story, None)
+            })?;
         }
         let (changed, writes) = (Scope::ChangedSince(self.data.serial), view.context_writes(self.data.serial)?);
         writes.each_context(changed, |host, context, serial| {
             let write = serial.map(|serial| ContextWrite { serial, is_only_one: writes.count() == 1 });
             editor.set_written_context(host, context, write);
         })?;
-        view.each_story(changed, horizon, |host, story| set_story(&mut editor, host, story))?;
+        view.each_story(changed, horizon, |host, story| set_story(&mut editor, &host, story, None))?;
         let position = view.position()?;
         Ok(Self::finish(editor, position, position))
     }
@@ -146,10 +145,10 @@ fn set_keys(editor: &mut Editor, view: &View) -> Result<()> {
     Ok(())
 }
 
-fn set_story(editor: &mut Editor, host: Host, story: &Story) {
+fn set_story(editor: &mut Editor, host: &Host, story: &Story, context: Option<(Context, Option<ContextWrite>)>) {
     if story.is_reported() {
         crate::huge_pages::allow_if_large(editor.host_count());
-        editor.set_sightings(host.clone(), story.now());
-        editor.set_eras(&host, story.turning_points().into_iter().rev().map(|serial| (serial, story.before(serial))));
+        editor.set_host(host, story.now(), context);
+        editor.set_eras(host, story.turning_points().into_iter().rev().map(|serial| (serial, story.before(serial))));
     }
 }

@@ -31,7 +31,7 @@ pub struct RowContext<'a> {
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Organisations {
     names: SharedVec<Arc<str>>,
-    index: NameIndex,
+    index: NameIndex<8>,
 }
 
 impl Organisations {

@@ -83,23 +83,27 @@ impl<'a> Editor<'a> {
         self.set_written_context(host, context, None);
     }
 
-    /// No delta needs to know of a lone write that alters nothing which a filter reads.
     pub fn set_written_context(&mut self, host: Host, context: Context, write: Option<ContextWrite>) {
-        self.context_bytes.clear();
-        context::pack(&context, &mut self.next.organisations, &mut self.context_bytes);
-        let is_unnoticed = |write: &ContextWrite| {
-            let before = || self.base.hosts.named(host.as_str()).map_or(&[][..], |record| record.parts().context);
-            let filtered = |bytes| RowContext::unpack(bytes, &self.next.organisations).as_filtered();
-            write.is_only_one && filtered(before()) == filtered(&self.context_bytes)
-        };
-        let serial = write.filter(|write| !is_unnoticed(write)).map_or(0, |write| short(write.serial));
-        let context = &self.context_bytes[..];
+        let (serial, context) = (self.pack_context(&host, &context, write), &self.context_bytes[..]);
         self.next.revise(
             &host,
             &mut self.scratch,
             |parts| (parts.context != context).then_some(Revision { context: Some(context), activity: None }),
             |record| record.context_serial = serial.max(record.context_serial),
         );
+    }
+
+    /// Fills `context_bytes`, and returns the serial that deltas must know of. They need none of a lone write that
+    /// alters nothing which a filter reads.
+    fn pack_context(&mut self, host: &Host, context: &Context, write: Option<ContextWrite>) -> u32 {
+        self.context_bytes.clear();
+        context::pack(context, &mut self.next.organisations, &mut self.context_bytes);
+        let is_unnoticed = |write: &ContextWrite| {
+            let before = || self.base.hosts.named(host.as_str()).map_or(&[][..], |record| record.parts().context);
+            let filtered = |bytes| RowContext::unpack(bytes, &self.next.organisations).as_filtered();
+            write.is_only_one && filtered(before()) == filtered(&self.context_bytes)
+        };
+        write.filter(|write| !is_unnoticed(write)).map_or(0, |write| short(write.serial))
     }
 
     /// Adds the writes that follow those that the snapshot has. No era before `horizon` is given from now on.
@@ -115,16 +119,31 @@ impl<'a> Editor<'a> {
 
     /// Replaces all of a host's sightings, and forgets its eras.
     pub fn set_sightings<'s>(&mut self, host: Host, sightings: impl IntoIterator<Item: Into<Repeated<'s>>>) {
+        self.set_host(&host, sightings, None);
+    }
+
+    /// Sets a host's sightings, and with them any context, so that its record is made only once.
+    pub fn set_host<'s>(
+        &mut self,
+        host: &Host,
+        sightings: impl IntoIterator<Item: Into<Repeated<'s>>>,
+        context: Option<(Context, Option<ContextWrite>)>,
+    ) {
+        let context_serial = context.map(|(context, write)| self.pack_context(host, &context, write));
         self.gather(sightings);
         let (activity, serial) = self.activity.finish(&self.next.families, self.next.retained_from);
+        let context = context_serial.map(|_| &self.context_bytes[..]);
         let (id, is_changed) = self.next.revise(
-            &host,
+            host,
             &mut self.scratch,
             |parts| {
-                let is_changed = parts.activity != activity || !parts.eras.is_empty();
-                is_changed.then_some(Revision { context: None, activity: Some((activity, &[])) })
+                let is_changed = context.is_some() || parts.activity != activity || !parts.eras.is_empty();
+                is_changed.then_some(Revision { context, activity: Some((activity, &[])) })
             },
-            |record| (record.activity_serial, record.is_reported) = (serial, true),
+            |record| {
+                (record.activity_serial, record.is_reported) = (serial, true);
+                record.context_serial = record.context_serial.max(context_serial.unwrap_or(0));
+            },
         );
         self.touched.extend(is_changed.then_some(id));
     }

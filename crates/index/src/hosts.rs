@@ -9,6 +9,7 @@ use crate::shared_vec::SharedVec;
 
 /// Hosts whose numbers differ only within this many share a note of their latest change.
 const BLOCK_HOSTS: usize = if cfg!(test) { 4 } else { 256 };
+const NAME_SHARDS: usize = if cfg!(test) { 2 } else { 1024 };
 /// What is fetched this far ahead stays in the processor's nearest caches until it is read.
 const SLOTS_AHEAD: usize = 32;
 const RECORDS_AHEAD: usize = 6;
@@ -20,8 +21,10 @@ pub(crate) type HostId = u32;
 pub(crate) struct HostTable {
     records: SharedVec<HostRecord>,
     /// Of the first `indexed` records. The rest were added in the order of their names, during the edit in progress.
-    names: NameIndex,
+    names: NameIndex<NAME_SHARDS>,
     indexed: HostId,
+    /// So many records at the start lie in the order of their names, as those of a load do.
+    in_order: HostId,
     /// The latest serial in each block's records.
     block_serials: SharedVec<u32>,
 }
@@ -56,6 +59,15 @@ impl HostTable {
         })
     }
 
+    /// By name.
+    #[inline]
+    pub fn order(&self, one: HostId, other: HostId) -> Ordering {
+        if one.max(other) < self.in_order {
+            return one.cmp(&other);
+        }
+        self.get(one).parts().name.cmp(self.get(other).parts().name)
+    }
+
     /// The record must keep its name.
     pub fn set(&mut self, id: HostId, record: HostRecord) {
         self.note_serials(id, &record);
@@ -75,7 +87,7 @@ impl HostTable {
             }
             probe = first.midpoint(end);
         }
-        self.names.find(name.as_bytes(), name_of)
+        (self.indexed > 0).then(|| self.names.find(name.as_bytes(), name_of))?
     }
 
     pub fn index_new_names(&mut self) {
@@ -95,8 +107,10 @@ impl HostTable {
             self.block_serials.push(0);
         }
         self.note_serials(id, &record);
-        if self.indexed < id && record.parts().name < self.get(id - 1).parts().name {
+        if id > 0 && record.parts().name < self.get(id - 1).parts().name {
             self.index_new_names();
+        } else if self.in_order == id {
+            self.in_order += 1;
         }
         self.records.push(record);
         id

@@ -6,29 +6,28 @@ use std::sync::Arc;
 
 use hashbrown::HashTable;
 
-const SHARDS: usize = if cfg!(test) { 2 } else { 1024 };
-
 type Shard = HashTable<u32>;
 
+/// More shards make a change copy less, and a search miss the processor's cache more.
 #[derive(Debug, Clone)]
-pub(crate) struct NameIndex {
+pub(crate) struct NameIndex<const SHARDS: usize> {
     shards: Arc<Vec<Arc<Shard>>>,
     /// Seeded, because outsiders choose the names.
     hasher: foldhash::quality::RandomState,
 }
 
-impl Default for NameIndex {
+impl<const SHARDS: usize> Default for NameIndex<SHARDS> {
     fn default() -> Self {
         Self { shards: Arc::new(vec![Arc::default(); SHARDS]), hasher: Default::default() }
     }
 }
 
-impl NameIndex {
+impl<const SHARDS: usize> NameIndex<SHARDS> {
     /// `name_of` gives the name that a number has, here and below.
     #[inline]
     pub fn find<'a>(&self, name: &[u8], name_of: impl Fn(u32) -> &'a [u8]) -> Option<u32> {
         let hash = self.hasher.hash_one(name);
-        self.shards[shard_of(hash)].find(hash, |&number| name_of(number) == name).copied()
+        self.shards[Self::shard_of(hash)].find(hash, |&number| name_of(number) == name).copied()
     }
 
     /// Their names must be new. Each shard is filled in one go, since placing them one by one would miss the cache
@@ -37,7 +36,7 @@ impl NameIndex {
         let hash_of = |&number: &u32| self.hasher.hash_one(name_of(number));
         let mut hashed: Vec<(u16, u32, u64)> = numbers
             .map(|number| (number, hash_of(&number)))
-            .map(|(number, hash)| (shard_of(hash) as u16, number, hash))
+            .map(|(number, hash)| (Self::shard_of(hash) as u16, number, hash))
             .collect();
         hashed.sort_unstable_by_key(|&(shard, ..)| shard);
         for same in hashed.chunk_by(|a, b| a.0 == b.0) {
@@ -46,9 +45,9 @@ impl NameIndex {
             same.iter().for_each(|&(_, number, hash)| _ = shard.insert_unique(hash, number, hash_of));
         }
     }
-}
 
-/// A table takes its slot from a hash's low bits and its tag from the high ones.
-fn shard_of(hash: u64) -> usize {
-    (hash >> 32) as usize % SHARDS
+    /// A table takes its slot from a hash's low bits and its tag from the high ones.
+    fn shard_of(hash: u64) -> usize {
+        (hash >> 32) as usize % SHARDS
+    }
 }

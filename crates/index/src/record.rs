@@ -133,9 +133,9 @@ impl HostRecord {
 }
 
 #[inline]
-fn prefetch(word: &u32) {
+pub(crate) fn prefetch<T: Copy>(value: &T) {
     #[cfg(target_arch = "x86_64")]
-    safe_arch::prefetch_t0(word);
+    safe_arch::prefetch_t0(value);
     #[cfg(not(target_arch = "x86_64"))]
-    std::hint::black_box(*word);
+    std::hint::black_box(*value);
 }

@@ -7,7 +7,7 @@ use hostintel_model::Group;
 
 use crate::hosts::HostId;
 use crate::leaf::LEAF_ENTRIES;
-use crate::record::HostRecord;
+use crate::record::{HostRecord, prefetch};
 use crate::timeline::Entry;
 use crate::{Snapshot, give_way};
 
@@ -16,6 +16,13 @@ use crate::{Snapshot, give_way};
 const STRETCH_BITS: u32 = if cfg!(test) { 4 } else { 14 };
 /// A stretch of no more than this takes no more room than it needs.
 const FEW_CHANGES: usize = if cfg!(test) { 2 } else { 64 };
+/// Each turn makes the leaf at its edge anew, so a turn spans many leaves.
+const CHANGES_AT_ONCE: usize = 8 * LEAF_ENTRIES;
+/// How far ahead of its last change a stretch has the processor fetch its memory: two cache lines.
+const CHANGES_AHEAD: usize = 11;
+
+#[derive(Default)]
+struct Stretches(HashMap<u32, Stretch>);
 
 /// Its pieces are the size of leaves, so that the leaves which follow take the memory that it frees.
 #[derive(Default)]
@@ -24,64 +31,66 @@ struct Stretch {
     last: Vec<Entry>,
 }
 
-impl Stretch {
+impl Stretches {
+    /// Inlined, since a change that is passed through memory waits for every write before it.
+    #[inline(always)]
     fn push(&mut self, change: Entry) {
-        match self.last.len() {
-            LEAF_ENTRIES => self.full.push(std::mem::replace(&mut self.last, Vec::with_capacity(LEAF_ENTRIES))),
-            FEW_CHANGES => self.last.reserve_exact(LEAF_ENTRIES - FEW_CHANGES),
+        let Stretch { full, last } = self.0.entry(change.time >> STRETCH_BITS).or_default();
+        match last.len() {
+            LEAF_ENTRIES => full.push(std::mem::replace(last, Vec::with_capacity(LEAF_ENTRIES))),
+            FEW_CHANGES => last.reserve_exact(LEAF_ENTRIES - FEW_CHANGES),
             _ => {}
         }
-        self.last.push(change);
+        last.push(change);
+        last.spare_capacity_mut().get(CHANGES_AHEAD).into_iter().for_each(prefetch);
     }
+}
 
-    fn into_changes(mut self) -> Vec<Entry> {
-        self.full.push(self.last);
-        self.full.concat()
+impl Stretch {
+    /// Appends its changes, newest first and otherwise as they came. Its times are few, so many changes are placed by
+    /// counting them.
+    fn sort_into(self, sorted: &mut Vec<Entry>) {
+        const SECONDS: usize = 1 << STRETCH_BITS;
+        let (start, changes) = (sorted.len(), || self.full.iter().chain([&self.last]).flatten());
+        self.full.iter().chain([&self.last]).for_each(|piece| sorted.extend_from_slice(piece));
+        let own = &mut sorted[start..];
+        if own.len() < SECONDS / 16 + 4 {
+            return own.sort_by_key(|entry| Reverse(entry.time));
+        }
+        let (mut places, age) = (vec![0_u32; SECONDS], |entry: &Entry| !entry.time as usize % SECONDS);
+        own.iter().for_each(|entry| places[age(entry)] += 1);
+        places.iter_mut().fold(0, |start, place| start + std::mem::replace(place, start));
+        changes().for_each(|entry| {
+            own[places[age(entry)] as usize] = *entry;
+            places[age(entry)] += 1;
+        });
     }
 }
 
 pub(crate) fn retime(base: &Snapshot, next: &mut Snapshot, mut touched: Vec<HostId>) {
-    touched.sort_by_key(|&id| next.hosts.get(id).parts().name);
+    // Changes then come in the order of names, and sorting them by time keeps that.
+    touched.sort_by(|&one, &other| next.hosts.order(one, other));
     touched.dedup();
-    let (mut before, mut after) = (Vec::new(), Vec::new());
+    let (mut before, mut after, mut changes) = (Vec::new(), Vec::new(), Vec::new());
     for (group, timeline) in Group::ALL.into_iter().zip(&mut next.timelines) {
-        let mut stretches: HashMap<u32, Stretch> = HashMap::default();
-        // A host's rank stands in for its number until the changes are sorted, so that the sort reads no names.
-        for (rank, (&id, host)) in (0..).zip(touched.iter().zip(next.hosts.get_each(&touched))) {
+        let mut stretches = Stretches::default();
+        for (&id, host) in touched.iter().zip(next.hosts.get_each(&touched)) {
             times_shown(base.hosts.get_if_known(id), group, base.retained_from, &mut before);
             times_shown(Some(host), group, next.retained_from, &mut after);
             give_way(before.len() + after.len());
-            each_difference(entries(&before, rank), entries(&after, rank), |change| {
-                stretches.entry(change.time >> STRETCH_BITS).or_default().push(change);
-            });
+            find_changes(id, &before, &after, &mut stretches);
         }
-        let mut stretches: Vec<_> = stretches.into_iter().collect();
-        stretches.sort_unstable_by_key(|&(stretch, _)| Reverse(stretch));
-        for (_, changes) in stretches {
-            let mut changes = newest_first(changes.into_changes());
-            changes.iter_mut().for_each(|entry| entry.host = touched[entry.host as usize]);
-            *timeline = timeline.changed(&changes, &next.hosts);
+        let mut stretches: Vec<_> = stretches.0.into_iter().collect();
+        stretches.sort_unstable_by_key(|&(stretch, _)| stretch);
+        while let Some((_, stretch)) = stretches.pop() {
+            stretch.sort_into(&mut changes);
+            if changes.len() >= CHANGES_AT_ONCE || stretches.is_empty() {
+                *timeline = timeline.changed(&changes, &next.hosts);
+                changes.clear();
+            }
         }
         timeline.settle();
     }
-}
-
-/// A stable sort of one stretch. Its times are few, so many entries are placed by counting them.
-fn newest_first(mut entries: Vec<Entry>) -> Vec<Entry> {
-    const SECONDS: usize = 1 << STRETCH_BITS;
-    if entries.len() < SECONDS / 16 + 4 {
-        entries.sort_by_key(|entry| Reverse(entry.time));
-        return entries;
-    }
-    let (mut places, age) = (vec![0_u32; SECONDS], |entry: &Entry| !entry.time as usize % SECONDS);
-    entries.iter().for_each(|entry| places[age(entry)] += 1);
-    places.iter_mut().fold(0, |start, place| start + std::mem::replace(place, start));
-    let mut sorted = entries.clone();
-    for entry in entries {
-        sorted[places[age(&entry)] as usize] = entry;
-        places[age(&entry)] += 1;
-    }
-    sorted
 }
 
 /// Fills `times` with the distinct times at which the group sees the host, ascending.
@@ -99,20 +108,16 @@ fn entries(times: &[u32], host: HostId) -> impl Iterator<Item = Entry> {
     times.iter().rev().scan(Entry::NEVER, entry)
 }
 
-/// Visits the changes that turn one list of entries into another.
-fn each_difference(
-    before: impl Iterator<Item = Entry>,
-    after: impl Iterator<Item = Entry>,
-    mut visit: impl FnMut(Entry),
-) {
-    let (mut before, removal) = (before.peekable(), |entry| Entry { next: Entry::REMOVED, ..entry });
-    for entry in after {
+/// Gathers the changes that turn a host's entries for one list of times into those for another.
+fn find_changes(host: HostId, before: &[u32], after: &[u32], stretches: &mut Stretches) {
+    let (mut before, removal) = (entries(before, host).peekable(), |entry| Entry { next: Entry::REMOVED, ..entry });
+    for entry in entries(after, host) {
         while let Some(gone) = before.next_if(|old| old.time > entry.time) {
-            visit(removal(gone));
+            stretches.push(removal(gone));
         }
         if before.next_if(|old| old.time == entry.time) != Some(entry) {
-            visit(entry);
+            stretches.push(entry);
         }
     }
-    before.map(removal).for_each(visit);
+    before.for_each(|gone| stretches.push(removal(gone)));
 }

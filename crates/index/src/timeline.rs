@@ -29,10 +29,7 @@ impl Entry {
 
     /// Newest first, then by name.
     fn order(&self, other: &Self, hosts: &HostTable) -> Ordering {
-        other
-            .time
-            .cmp(&self.time)
-            .then_with(|| hosts.get(self.host).parts().name.cmp(hosts.get(other.host).parts().name))
+        other.time.cmp(&self.time).then_with(|| hosts.order(self.host, other.host))
     }
 }
 
@@ -151,7 +148,8 @@ impl Node {
                 }
             }
             give_way(merged.len());
-            merged.sort_unstable_by_key(|&next| Reverse(next));
+            // This sort makes use of the leaves' own order.
+            merged.sort_by_key(|&next| Reverse(next));
             matches!(branch.children[0].body, Body::Leaf(_)).then(|| merged.as_slice().into())
         };
         branch.nexts.get_or_init(merge).as_deref()
@@ -233,9 +231,11 @@ fn count_from(lists: &mut [&[u32]], end: u32) -> usize {
     count
 }
 
-fn merge_entries(mut entries: &[Entry], changes: &[Entry], hosts: &HostTable) -> Vec<Entry> {
+fn merge_entries(mut entries: &[Entry], mut changes: &[Entry], hosts: &HostTable) -> Vec<Entry> {
     let mut merged = Vec::with_capacity(entries.len() + changes.len());
-    for change in changes {
+    while !entries.is_empty()
+        && let Some(change) = changes.split_off_first()
+    {
         let (before, rest) = entries.split_at(entries.partition_point(|entry| entry.order(change, hosts).is_lt()));
         merged.extend(before);
         let is_replaced = rest.first().is_some_and(|entry| (entry.time, entry.host) == (change.time, change.host));
@@ -243,6 +243,7 @@ fn merge_entries(mut entries: &[Entry], changes: &[Entry], hosts: &HostTable) ->
         merged.extend((change.next != Entry::REMOVED).then_some(change));
     }
     merged.extend(entries);
+    merged.extend(changes.iter().filter(|change| change.next != Entry::REMOVED));
     merged
 }
 

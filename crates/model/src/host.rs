@@ -124,13 +124,28 @@ impl<'a> HostRef<'a> {
     }
 }
 
-/// A quick test that most names pass, and only if they are canonical. Its loops have no branch, so they are vectorised.
+/// A quick test that most names pass, and only if they are canonical. It reads a name once, with no branch on a byte.
 pub(crate) fn is_plain_name(name: &[u8]) -> bool {
-    let (1..=MAX_LABEL, [first, .., b'a'..=b'z']) = (name.len(), name) else { return false };
-    let is_plain = |byte: u8| byte.is_ascii_lowercase() | byte.is_ascii_digit() | (byte == b'-') | (byte == b'.');
-    let has_empty_label =
-        name.iter().zip(&name[1..]).fold(*first == b'.', |any, (&a, &b)| any | (a == b'.') & (b == b'.'));
-    name.iter().fold(true, |all, &byte| all & is_plain(byte)) && !has_empty_label && name.contains(&b'.')
+    const DOT: u8 = 1;
+    const OTHER: u8 = 2;
+    const KINDS: [u8; 256] = {
+        let (mut kinds, mut byte) = ([0; 256], 0);
+        while byte < kinds.len() {
+            kinds[byte] = match byte as u8 {
+                b'a'..=b'z' | b'0'..=b'9' | b'-' => 0,
+                b'.' => DOT,
+                _ => OTHER,
+            };
+            byte += 1;
+        }
+        kinds
+    };
+    let (1..=MAX_LABEL, [.., b'a'..=b'z']) = (name.len(), name) else { return false };
+    let (mut seen, mut doubled, mut previous) = (0, 0, DOT);
+    for kind in name.iter().map(|&byte| KINDS[usize::from(byte)]) {
+        (seen, doubled, previous) = (seen | kind, doubled | kind & previous, kind);
+    }
+    seen == DOT && doubled == 0
 }
 
 /// Lower-case ASCII labels with no final dot.

@@ -13,8 +13,8 @@ pub(super) struct RuleSet<T> {
     exact: HashMap<Host, T>,
     subtrees: HashMap<Box<str>, T>,
     networks: HashMap<IpNet, T>,
-    /// Whether the network is IPv6, and its prefix length.
-    prefixes_in_use: BTreeSet<(bool, u8)>,
+    /// The prefix lengths of the networks that reach into each [`region`], so that an address is tried with few.
+    prefixes_in_use: BTreeSet<(u16, u8)>,
 }
 
 impl<T> Default for RuleSet<T> {
@@ -34,7 +34,8 @@ impl<T: Copy> RuleSet<T> {
             Rule::Exact(name) => self.exact.insert(name, note),
             Rule::Subtree(name) => self.subtrees.insert(name, note),
             Rule::Network(network) => {
-                self.prefixes_in_use.insert((network.addr().is_ipv6(), network.prefix_len()));
+                let regions = region(network.network())..=region(network.broadcast());
+                self.prefixes_in_use.extend(regions.map(|region| (region, network.prefix_len())));
                 self.networks.insert(network, note)
             }
         };
@@ -61,7 +62,7 @@ impl<T: Copy> RuleSet<T> {
     /// The narrowest rule that matches.
     pub(super) fn find(&self, host: HostRef, address: Option<IpAddr>) -> Option<(Rule, T)> {
         if let Some(address) = address {
-            let prefixes = self.prefixes_in_use.iter().rev().filter(|(is_ipv6, _)| *is_ipv6 == address.is_ipv6());
+            let prefixes = self.prefixes_in_use.range((region(address), 0)..=(region(address), u8::MAX)).rev();
             return prefixes
                 .filter_map(|&(_, prefix)| IpNet::new(address, prefix).ok().as_ref().map(IpNet::trunc))
                 .find_map(|network| Some((Rule::Network(network), *self.networks.get(&network)?)));
@@ -72,5 +73,39 @@ impl<T: Copy> RuleSet<T> {
         name_and_ancestors(host.as_str())
             .find_map(|name| self.subtrees.get_key_value(name))
             .map(|(name, &note)| (Rule::Subtree(name.clone()), note))
+    }
+}
+
+/// An address's first byte, with those of IPv6 after those of IPv4.
+fn region(address: IpAddr) -> u16 {
+    match address {
+        IpAddr::V4(address) => address.octets()[0].into(),
+        IpAddr::V6(address) => 256 + u16::from(address.octets()[0]),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_address_finds_the_narrowest_network_that_holds_it() {
+        let rng = &mut fastrand::Rng::with_seed(1);
+        // Few bits vary, so that networks overlap.
+        let address = |rng: &mut fastrand::Rng| match rng.u32(..) & 0xc381_0003 {
+            bits if rng.bool() => IpAddr::from(bits.to_be_bytes()),
+            bits => IpAddr::from((u128::from(bits) << 96).to_be_bytes()),
+        };
+        for _ in 0..200 {
+            let networks = [(); 6].map(|()| IpNet::new(address(rng), rng.u8(..=32)).unwrap().trunc());
+            let mut rules = RuleSet::default();
+            networks.iter().for_each(|&network| rules.insert(Rule::Network(network), ()));
+            for asked in [(); 50].map(|()| address(rng)) {
+                let holding = networks.iter().filter(|network| network.contains(&asked));
+                let narrowest = holding.max_by_key(|network| network.prefix_len());
+                let found = rules.find((&Host::from(asked)).into(), Some(asked));
+                assert_eq!(found, narrowest.map(|&network| (Rule::Network(network), ())), "{asked}");
+            }
+        }
     }
 }
