@@ -5,7 +5,6 @@ mod cli;
 mod commands;
 mod enrichers;
 mod follow;
-mod huge_pages;
 mod ingest;
 mod inputs;
 mod location;

@@ -120,6 +120,14 @@ impl Server {
         fs::write(format!("/proc/{}/clear_refs", self.process.id()), "5").context(NEEDS_LINUX)
     }
 
+    /// The seconds for which it has run in its own code, and in the kernel.
+    pub fn own_and_kernel_seconds(&self) -> Result<[f64; 2]> {
+        let stat = fs::read_to_string(format!("/proc/{}/stat", self.process.id())).context(NEEDS_LINUX)?;
+        // The 14th and 15th fields, in hundredths. The second is a name in brackets.
+        let seconds = |place| Some(stat.rsplit_once(") ")?.1.split(' ').nth(place)?.parse::<f64>().ok()? / 100.0);
+        Ok([seconds(11).context(NEEDS_LINUX)?, seconds(12).context(NEEDS_LINUX)?])
+    }
+
     /// Of the threads that it has now.
     pub fn processor_time(&self) -> Result<Duration> {
         let threads = fs::read_dir(format!("/proc/{}/task", self.process.id())).context(NEEDS_LINUX)?;

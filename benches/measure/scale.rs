@@ -13,7 +13,8 @@ const SCALED_WORKLOADS: usize = 3;
 
 struct Figures {
     import_seconds: f64,
-    ready_seconds: f64,
+    /// Until it is ready, and of that in its own code and in the kernel.
+    start_seconds: [f64; 3],
     megabytes: f64,
     /// Each one's name, its rate, and the rate of the static peer in the same rounds.
     rates: Vec<(&'static str, f64, f64)>,
@@ -29,7 +30,9 @@ pub fn measure(small: &Product, round: Duration) -> Result<()> {
     let line =
         |name: &str, once: f64, tenfold: f64| println!("{name:44}{once:12.2}{tenfold:12.2}{:8.2}", tenfold / once);
     line("import, s", before.import_seconds, after.import_seconds);
-    line("start to ready, s", before.ready_seconds, after.ready_seconds);
+    for (part, name) in ["start to ready, s", "  in its own code", "  in the kernel"].into_iter().enumerate() {
+        line(name, before.start_seconds[part], after.start_seconds[part]);
+    }
     line("memory after the requests, MB", before.megabytes, after.megabytes);
     for ((name, once, peer_once), (_, tenfold, peer_tenfold)) in before.rates.into_iter().zip(after.rates) {
         line(&format!("{name}, requests/s"), once, tenfold);
@@ -45,22 +48,27 @@ pub fn measure(small: &Product, round: Duration) -> Result<()> {
 }
 
 fn figures(product: &Product, round: Duration) -> Result<Figures> {
-    let (server, mut rates) = (product.serve(Cache::Default)?, Vec::new());
+    let start = |cache| {
+        let server = product.serve(cache)?;
+        let [own, kernel] = server.own_and_kernel_seconds()?;
+        anyhow::Ok(([server.time_to_ready.as_secs_f64(), own, kernel], server))
+    };
+    let ((first_start, server), mut rates) = (start(Cache::Default)?, Vec::new());
     for (name, paths, headers) in workloads(&server)?.into_iter().take(SCALED_WORKLOADS) {
         let peer = static_peer(&server.target, &paths, headers)?;
         let pair = || anyhow::Ok([rate(&server.target, &paths, headers, round)?, rate(&peer, &paths, headers, round)?]);
         let rounds = [pair()?, pair()?, pair()?];
         rates.push((name, median(rounds.map(|[own, _]| own)), median(rounds.map(|[_, peer]| peer))));
     }
-    let (first_start, megabytes) = (server.time_to_ready, server.resident_bytes()? as f64 / 1e6);
+    let megabytes = server.resident_bytes()? as f64 / 1e6;
     let changes = changes::measure(product, &server)?;
     drop(server);
-    let second_start = product.serve(Cache::Default)?.time_to_ready;
-    let uncached = product.serve(Cache::Off)?;
-    let ready_seconds = median([first_start, second_start, uncached.time_to_ready].map(|time| time.as_secs_f64()));
+    let second_start = start(Cache::Default)?.0;
+    let (third_start, uncached) = start(Cache::Off)?;
+    let start_seconds = [0, 1, 2].map(|part| median([first_start, second_start, third_start].map(|start| start[part])));
     let (_, paths, headers) = &workloads(&uncached)?[SCALED_WORKLOADS - 1];
     let pages = || rate(&uncached.target, paths, headers, round);
     let uncached_page_rate = median([pages()?, pages()?, pages()?]);
     let import_seconds = product.sightings as f64 / product.import_rate;
-    Ok(Figures { import_seconds, ready_seconds, megabytes, rates, uncached_page_rate, changes })
+    Ok(Figures { import_seconds, start_seconds, megabytes, rates, uncached_page_rate, changes })
 }

@@ -147,7 +147,6 @@ fn set_keys(editor: &mut Editor, view: &View) -> Result<()> {
 
 fn set_story(editor: &mut Editor, host: &Host, story: &Story, context: Option<(Context, Option<ContextWrite>)>) {
     if story.is_reported() {
-        crate::huge_pages::allow_if_large(editor.host_count());
         editor.set_host(host, story.now(), context);
         editor.set_eras(host, story.turning_points().into_iter().rev().map(|serial| (serial, story.before(serial))));
     }

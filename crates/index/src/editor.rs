@@ -43,10 +43,6 @@ impl<'a> Editor<'a> {
         Self { base, next: base.clone(), touched, labels, activity, context_bytes, scratch }
     }
 
-    pub fn host_count(&self) -> usize {
-        self.next.hosts.len()
-    }
-
     pub fn set_keys(&mut self, keys: impl IntoIterator<Item = (KeyHash, Grant)>) {
         self.next.keys = Arc::new(keys.into_iter().collect());
     }

@@ -30,10 +30,6 @@ pub(crate) struct HostTable {
 }
 
 impl HostTable {
-    pub fn len(&self) -> usize {
-        self.records.len()
-    }
-
     #[inline]
     pub fn get(&self, id: HostId) -> &HostRecord {
         &self.records[id as usize]
