@@ -5,6 +5,7 @@ mod cli;
 mod commands;
 mod enrichers;
 mod follow;
+mod huge_pages;
 mod ingest;
 mod inputs;
 mod location;
@@ -25,6 +26,7 @@ use crate::output::note;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
+    huge_pages::hold_off();
     match cli::Cli::from_arguments().run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if error.is::<output::ReaderGone>() => ExitCode::SUCCESS,

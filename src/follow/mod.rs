@@ -95,6 +95,7 @@ impl Follower {
         }
         if !has_diverged && std::mem::take(&mut self.is_unpublished) {
             self.api.publish(self.current.snapshot.clone());
+            crate::huge_pages::allow_if_large(self.current.snapshot.sightings());
         }
         if !has_diverged && !self.current.is_behind() {
             self.api.confirm_current();

@@ -327,6 +327,9 @@ describe("bulk check", () => {
       tab.page.waitForEvent("worker"),
       tab.page.locator("[type=file]").setInputFiles(longLog(5000)),
     ]);
+    await tab.go("#/search");
+    await tab.page.goBack();
+    await tab.page.locator("textarea").waitFor();
     assert.equal(await tab.text(".loading"), "Loading…");
     const [, requests] = await Promise.all([
       new Promise((resolve) => worker.once("close", resolve)),

@@ -20,7 +20,7 @@ const LEAST_DEFAULT_BYTES: u64 = 64 << 20;
 const DEFAULT_BYTES_A_SIGHTING: u64 = 13;
 /// A filter within both takes about a tenth of a millisecond.
 const LIGHT_VALUES: usize = 100;
-const LIGHT_POSTINGS: usize = 2000;
+const LIGHT_STEPS: usize = 2000;
 
 /// All that an answer depends on, apart from the snapshot.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -153,7 +153,7 @@ impl Cache {
         }
         let is_light = is_common(question) && filter.values() <= LIGHT_VALUES;
         let all = is_light.then(|| self.set(&Question::all(group, window)))??;
-        snapshot.narrow(&all.selection, filter, LIGHT_POSTINGS, |field| self.postings(question, field))
+        snapshot.narrow(&all.selection, filter, LIGHT_STEPS, |field| self.postings(question, field))
     }
 
     fn postings(&self, question: &Question, field: Field) -> Option<Arc<Postings>> {

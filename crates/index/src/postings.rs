@@ -31,6 +31,9 @@ pub enum Field {
 /// A value as a number. Addresses keep their order, so that a network is a range.
 type Key = u64;
 
+/// A step is the reading of one posting. Making a series into part of a row takes about this many.
+const STEPS_A_SERIES: usize = 7;
+
 pub struct Postings {
     /// Seeded, because outsiders choose the names.
     hasher: RandomState,
@@ -188,7 +191,7 @@ impl Snapshot {
 
     /// The rows of `all` that a filter selects. `postings` gives those of `all` for a field.
     ///
-    /// `None` if it lacks some, or if a step would read more than `most` rows or series.
+    /// `None` if it lacks some, or if a part of the work would take more than `most` steps.
     pub fn narrow(
         &self,
         all: &Selection,
@@ -211,8 +214,9 @@ impl Snapshot {
         let in_all = shortest.iter().filter(|place| others.iter().all(|list| list.binary_search(place).is_ok()));
         let ids = all.ids();
         let found = Selection::new(all.group, all.window.clone(), in_all.map(|&place| ids[place as usize]).collect());
+        let steps_to_check = || self.weight(&found).saturating_mul(STEPS_A_SERIES + filter.values());
         match fields.iter().any(|(field, _)| field.has_shared_keys(filter)) {
-            true => (self.weight(&found) <= most).then(|| self.scan(&found, filter)),
+            true => (steps_to_check() <= most).then(|| self.scan(&found, filter)),
             false => Some(found),
         }
     }

@@ -41,7 +41,6 @@ pub struct Listening {
 
 impl Args {
     pub fn run(self, settings: &Settings) -> Result<()> {
-        system::decline_huge_pages();
         let serve = &settings.serve;
         let _log = logging::start(serve.log.format, serve.log.level)?;
         // What will be refused is refused before anything listens.

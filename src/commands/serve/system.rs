@@ -1,15 +1,9 @@
-//! What a server needs of the operating system: signals, open files, pages, and a word with the service manager.
+//! What a server needs of the operating system: signals, open files, and a word with the service manager.
 
 #[cfg(not(unix))]
 pub use other::*;
 #[cfg(unix)]
 pub use unix::*;
-
-/// Some systems give them unasked. They double a small server's memory, and make a large one only a little quicker.
-pub fn decline_huge_pages() {
-    #[cfg(target_os = "linux")]
-    rustix::thread::disable_transparent_huge_pages(true).ok();
-}
 
 #[cfg(unix)]
 mod unix {

@@ -50,7 +50,9 @@ export const bulk = {
       page.remember({ status: undefined });
       return results.load(page, () => check(page, {}));
     };
-    await results.load(page, () => check(page, page.params));
+    const loaded = results.load(page, () => check(page, page.params));
+    // While a long text is being read, the form is there to stop that.
+    if (!(checked?.reading instanceof Promise)) await loaded;
     return [pasteForm(checkAgain), results.element];
   },
 };
@@ -125,12 +127,13 @@ function decode(bytes) {
 /** @param {Page} page @param {{status?: string, page?: string}} state */
 async function check(page, state) {
   if (!checked) return undefined;
-  const { reading, origin } = checked;
-  const found = await reading;
+  // Another text may take its place meanwhile.
+  const own = checked;
+  const found = (own.reading = await own.reading);
   const wanted = DOUBTS.filter(({ param }) => page.params[param]).map(({ doubt }) => doubt);
   const candidates = found.filter(({ doubt }) => !doubt || wanted.includes(doubt));
   const sent = candidates.slice(0, MAX_MATCH_INPUTS);
-  const options = h("div", { class: "chips" }, origin && h("p", { class: "origin" }, origin), switches(page, found));
+  const options = h("div", { class: "chips" }, own.origin && h("p", { class: "origin" }, own.origin), switches(page, found));
   if (found.length === 0) {
     return [
       options,

@@ -32,16 +32,19 @@ fn the_contexts_of_format_2_are_kept_whole() {
              is_classified BIGINT, PRIMARY KEY (host, batch_id));
          CREATE INDEX contexts_by_batch ON contexts (batch_id);
          INSERT INTO contexts SELECT host, batch_id, 5, '192.0.2.9 2001:db8::1', 64500, 'Exämple', 'NL', 4, 0,
-             '{blocks}', 0, 0 FROM packed_contexts;
+             '{blocks}', 10, 1 FROM packed_contexts;
          UPDATE contexts SET passive_dns_hits = CAST(replace(substr(host, 2), '.example', '') AS BIGINT);
          UPDATE contexts SET passive_dns_hits = 0 WHERE passive_dns_hits % 2 = 0;
          UPDATE contexts SET dns_status = NULL, resolved_ips = '', asn = NULL, as_org = NULL, country = NULL,
              infra_type = NULL, blocks = '' WHERE passive_dns_hits > 0;
+         INSERT INTO contexts SELECT host, batch_id - 1, 2, '', 1, '', 'DE', 1, 9, '', 0, 0 FROM packed_contexts;
          DROP TABLE packed_contexts"
     ));
     old.set_format(2);
 
     let (migrated, expected) = (&mut old.open(), contexts(&mut new.open(), Scope::All));
     assert!(expected.len() == updates.len() && contexts(migrated, Scope::All) == expected);
+    let marked = format!("contexts WHERE substr(packed, 5, 2) = {}", old.blob("0a01"));
+    assert_eq!([old.rows_in("contexts"), old.rows_in(&marked)], [8200, 4100]);
     assert_eq!((migrated.check().unwrap(), import_context(migrated, &updates, drop)), (Vec::new(), 0));
 }

@@ -69,6 +69,11 @@ impl Place {
         self.execute(&format!("{setting} = {format}"));
     }
 
+    /// The literal for some bytes.
+    pub fn blob(&self, hex: &str) -> String {
+        if self.postgres.is_some() { format!(r"'\x{hex}'") } else { format!("x'{hex}'") }
+    }
+
     pub fn rows_in(&self, table: &str) -> u32 {
         let count = format!("SELECT count(*) FROM {table}");
         match self.url() {
