@@ -133,7 +133,12 @@ async function check(page, state) {
   const wanted = DOUBTS.filter(({ param }) => page.params[param]).map(({ doubt }) => doubt);
   const candidates = found.filter(({ doubt }) => !doubt || wanted.includes(doubt));
   const sent = candidates.slice(0, MAX_MATCH_INPUTS);
-  const options = h("div", { class: "chips" }, own.origin && h("p", { class: "origin" }, own.origin), switches(page, found));
+  const options = h(
+    "div",
+    { class: "chips" },
+    own.origin && h("p", { class: "origin" }, own.origin),
+    switches(page, found),
+  );
   if (found.length === 0) {
     return [
       options,
