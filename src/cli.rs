@@ -89,6 +89,10 @@ impl Cli {
     pub fn run(self) -> Result<()> {
         ensure!(!self.config.as_deref().is_some_and(is_url), usage_error("--config takes a file; a URL goes in --db"));
         let settings = Settings::load(self.db, self.config.as_deref())?;
+        // A server may share the machine's cores.
+        if !matches!(self.command, Command::Demo(_) | Command::Serve(_)) {
+            hostintel_courtesy::be_courteous();
+        }
         match self.command {
             Command::Demo(args) => args.run(settings),
             Command::Serve(args) => args.run(&settings),

@@ -13,6 +13,7 @@ const POLL: Duration = Duration::from_secs(20);
 pub fn start(settings: &Settings) -> Result<()> {
     let (settings, mut store) = (settings.clone(), None);
     thread::Builder::new().name("pruning".to_owned()).spawn(move || {
+        hostintel_courtesy::be_courteous();
         let mut was_failing = false;
         loop {
             let outcome = prune_if_due(&settings, &mut store);

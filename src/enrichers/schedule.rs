@@ -90,6 +90,7 @@ impl Job {
     }
 
     fn repeat(self, mut run: Run, mut work: impl FnMut(&mut Run) -> Result<Found>) -> Infallible {
+        hostintel_courtesy::be_courteous();
         let enricher = self.enricher.as_str();
         let asks_outside = matches!(self.enricher, Enricher::Dns | Enricher::PassiveDns);
         let (mut failures, mut last_error, mut last_recorded) = (0, None, None::<Instant>);

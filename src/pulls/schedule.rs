@@ -86,6 +86,7 @@ impl Schedule {
 }
 
 fn pull_and_log(settings: &Settings, feed: &FeedName, cancelled: Arc<AtomicBool>) {
+    hostintel_courtesy::be_courteous();
     let rejections = Cell::new(0_u32);
     let warn = |record: &str| {
         if rejections.replace(rejections.get().saturating_add(1)) < MOST_REJECTIONS_LOGGED {

@@ -86,7 +86,7 @@ impl Encoder {
     pub fn write(&mut self, plain: &[u8]) -> io::Result<()> {
         const STEP_BYTES: usize = 8;
         plain.chunks(16 << 10).try_for_each(|piece| {
-            hostintel_index::give_way(piece.len() / STEP_BYTES);
+            hostintel_courtesy::give_way(piece.len() / STEP_BYTES);
             self.write_piece(piece)
         })
     }

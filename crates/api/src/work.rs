@@ -23,7 +23,7 @@ const KEEP_THREAD: Duration = Duration::from_secs(60);
 ///
 /// On Linux that is nice 10, which still gets a tenth of a contested core.
 pub fn lower_priority() {
-    hostintel_index::be_courteous();
+    hostintel_courtesy::be_courteous();
     // Elsewhere this call is for the whole process.
     #[cfg(target_os = "linux")]
     if let Err(error) = getpriority_process(None).and_then(|nice| setpriority_process(None, nice.max(10))) {

@@ -1,6 +1,7 @@
 //! FeedRow and InfostealerRow as JSON, with fields in the specification's order.
 
-use hostintel_index::{Row, Sample, Slot, give_way};
+use hostintel_courtesy::give_way;
+use hostintel_index::{Row, Sample, Slot};
 use hostintel_model::Group;
 
 use crate::{Json, Source, Writer};

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use hostintel_courtesy::give_way;
 use hostintel_model::{
     Catalogue, Context, Decision, Evidence, Family, Grant, Groups, Guard, Host, KeyHash, Label, LogEntry, Repeated,
     Review, Time,
@@ -14,7 +15,7 @@ use crate::families::{FamilyId, NO_FAMILY};
 use crate::hosts::HostId;
 use crate::record::{Era, HostRecord, Parts};
 use crate::retime::retime;
-use crate::{Snapshot, Version, give_way};
+use crate::{Snapshot, Version};
 
 /// Its cost follows what it changes. The snapshot that it starts from is not altered.
 pub struct Editor<'a> {

@@ -2,7 +2,8 @@
 
 use std::cmp::Ordering;
 
-use crate::give_way;
+use hostintel_courtesy::give_way;
+
 use crate::names::NameIndex;
 use crate::record::HostRecord;
 use crate::shared_vec::SharedVec;

@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::give_way;
+use hostintel_courtesy::give_way;
+
 use crate::hosts::HostId;
 use crate::timeline::Entry;
 

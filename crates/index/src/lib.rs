@@ -6,7 +6,6 @@
 
 mod activity;
 mod context;
-mod courtesy;
 mod delta;
 mod editor;
 mod families;
@@ -29,7 +28,6 @@ mod timeline;
 
 pub use activity::groups_that_see;
 pub use context::RowContext;
-pub use courtesy::{be_courteous, give_way, give_way_between_turns};
 pub use delta::Delta;
 pub use editor::{ContextWrite, Editor};
 pub use filter::{ContextFilter, Filter};

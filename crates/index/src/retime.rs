@@ -3,13 +3,14 @@
 use std::cmp::Reverse;
 
 use foldhash::HashMap;
+use hostintel_courtesy::give_way;
 use hostintel_model::Group;
 
+use crate::Snapshot;
 use crate::hosts::HostId;
 use crate::leaf::LEAF_ENTRIES;
 use crate::record::{HostRecord, prefetch};
 use crate::timeline::Entry;
-use crate::{Snapshot, give_way};
 
 /// Changes are gathered by stretches of 2^this seconds. A stretch sorts within the processor's cache, and is freed
 /// before the next grows the timeline.

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use hostintel_courtesy::give_way;
 use hostintel_model::{Country, Day, FeedType, Group, HostRef, ReviewStatus, Sha256, SourceKind, SourceLabel, Time};
 
 use crate::activity::Series;
 use crate::families::NO_FAMILY;
 use crate::record::HostRecord;
-use crate::{RowContext, Snapshot, give_way};
+use crate::{RowContext, Snapshot};
 
 const MANY_SAMPLES: usize = 1000;
 

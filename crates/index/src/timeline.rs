@@ -8,7 +8,8 @@ use std::cmp::{Ordering, Reverse};
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use crate::give_way;
+use hostintel_courtesy::give_way;
+
 use crate::hosts::{HostId, HostTable};
 use crate::leaf::{LEAF_ENTRIES, Leaf};
 

@@ -10,6 +10,8 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
+use hostintel_courtesy::give_way;
+
 use crate::{Error, Result};
 
 const MEMORY_BYTES: usize = 64 << 20;
@@ -51,6 +53,7 @@ impl Spool {
 
     /// Adds the record that `encode` appends.
     pub fn push(&mut self, encode: impl FnOnce(&mut Vec<u8>)) -> io::Result<()> {
+        give_way(20);
         let start = self.bytes.len();
         encode(&mut self.bytes);
         let record = &self.bytes[start..];
@@ -71,13 +74,17 @@ impl Spool {
     /// Sorts what is in memory. Doing so again costs one pass.
     pub fn sort(&mut self) {
         let bytes = &self.bytes;
-        self.slots.sort_unstable_by(|a, b| a.prefix.cmp(&b.prefix).then_with(|| a.of(bytes).cmp(b.of(bytes))));
+        self.slots.sort_unstable_by(|a, b| {
+            give_way(1);
+            a.prefix.cmp(&b.prefix).then_with(|| a.of(bytes).cmp(b.of(bytes)))
+        });
     }
 
     fn spill(&mut self) -> io::Result<()> {
         self.sort();
         let mut run = BufWriter::with_capacity(FILE_BUFFER_BYTES, tempfile::tempfile_in(&self.folder)?);
         for slot in self.slots.drain(..) {
+            give_way(1);
             run.write_all(&(slot.end - slot.start).to_le_bytes())?;
             run.write_all(slot.of(&self.bytes))?;
         }
@@ -140,6 +147,7 @@ impl Sorted {
     }
 
     pub fn next(&mut self) -> io::Result<Option<&[u8]>> {
+        give_way(5);
         let Some(mut head) = self.heads.peek_mut() else { return Ok(None) };
         let Reverse((record, run)) = &mut *head;
         std::mem::swap(record, &mut self.current);

@@ -6,6 +6,7 @@ mod pruned;
 mod reports;
 
 use foldhash::HashMap;
+use hostintel_courtesy::give_way;
 use hostintel_model::{FeedName, Host};
 pub use ledger::{Counts, Effect, Import, ImportId};
 use merge::HostMerge;
@@ -179,6 +180,7 @@ impl<'a, 'b> Importer<'a, 'b> {
         let (mut planned, mut events) = (Planned::new(), Vec::new());
         let mut items = chunk.items.into_iter().peekable();
         for (place, host) in chunk.hosts.into_iter().enumerate() {
+            give_way(10);
             if place > 0 || !is_continued {
                 self.finish_host(std::mem::take(&mut events), &mut planned);
             }
@@ -211,6 +213,7 @@ impl<'a, 'b> Importer<'a, 'b> {
         let (Some(batch), Some((last, _))) = (&mut self.batch, planned.last()) else { return Ok(()) };
         let mut host_rows = Vec::<Value>::new();
         for (host, events) in planned {
+            give_way(5);
             self.packer.add(host, self.feed, batch.id, events);
             if self.last_written.as_ref() != Some(host) {
                 host_rows.extend(values![batch.id, host]);

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use files::{Identity, StoreFiles};
 use foldhash::HashMap;
+use hostintel_courtesy::give_way;
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::config::DbConfig;
 use rusqlite::types::{Assign, ValueRef};
@@ -182,7 +183,11 @@ impl Database for Sqlite {
     fn execute_each(&self, sql: &str, width: usize, values: &[Value]) -> Result<Vec<usize>> {
         let connection = self.connection();
         let mut statement = connection.prepare_cached(sql)?;
-        values.chunks_exact(width).map(|params| Ok(statement.execute(params_from_iter(params))?)).collect()
+        let execute = |params| {
+            give_way(width * 4);
+            Ok(statement.execute(params_from_iter(params))?)
+        };
+        values.chunks_exact(width).map(execute).collect()
     }
 
     fn query(&self, sql: &str, params: &[Value], visit: &mut dyn FnMut(&dyn Row) -> Result<()>) -> Result<()> {
@@ -190,6 +195,7 @@ impl Database for Sqlite {
         let mut statement = connection.prepare_cached(sql)?;
         let mut rows = statement.query(params_from_iter(params))?;
         while let Some(row) = rows.next()? {
+            give_way(10);
             visit(row)?;
         }
         Ok(())

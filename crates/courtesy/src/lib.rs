@@ -1,6 +1,8 @@
 //! Long work on a background thread offers its core to others every tenth of a millisecond or so.
 //!
 //! A low priority is not enough: Linux may let such a thread run on to the next tick, milliseconds later.
+//!
+//! This crate is internal: its interface may change in any release.
 
 use std::cell::Cell;
 use std::time::{Duration, Instant};
